@@ -1,0 +1,167 @@
+"""Exact linear relations between columns, found without needing a complete row.
+
+Arrays here have one row for each variable, in reaches, so that taking variables is cheap.
+"""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from skcausalmiss._table._profile import standardised
+
+# A relation is exact if its residual is below this share of its largest term's sd. That is above
+# the rounding of float32 and of CSV files, and below the noise of any real measurement.
+_TOLERANCE = 2e-4
+# Rows beyond the number of variables, so that nothing fits exactly by chance.
+_SPARE_ROWS = 6
+_RIDGE = 1e-11
+_ROUNDS = 4
+
+
+@dataclass(frozen=True)
+class Relation:
+    """`target = intercept + weights @ sources`, with every variable in reaches."""
+
+    target: int
+    sources: np.ndarray
+    weights: np.ndarray
+    intercept: float
+
+
+def find_relations(
+    w: np.ndarray, all_rows: Callable[[np.ndarray], np.ndarray], keep: Collection[int]
+) -> list[Relation]:
+    """Find relations until the variables that are no relation's target are independent.
+
+    The search runs on the sample `w`, and each find is confirmed on `all_rows(variables)`. A
+    source may be the target of a later relation, never of an earlier one.
+    """
+    ordinary = _without_suspects(w)
+    observed = ~np.isnan(ordinary)
+    candidates = _candidates(ordinary, observed)
+    if not len(candidates):
+        return []
+    z = standardised(ordinary)[0]
+    affinity = np.abs(_partial_correlations(z @ z.T / z.shape[1]))
+    remaining = np.ones(len(w), bool)
+    relations = []
+    for j in candidates:
+        while remaining[j]:
+            ranked = np.argsort(-affinity[j].round(5), kind="stable")
+            group = _search(z, observed, j, ranked[remaining[ranked] & (ranked != j)])
+            relation = None if group is None else _confirm(group, all_rows(group), keep)
+            if relation is None:
+                break
+            relations.append(relation)
+            remaining[relation.target] = False
+    return relations
+
+
+def _without_suspects(w: np.ndarray) -> np.ndarray:
+    """Hide extreme cells: a typo in one part must not disguise a total."""
+    return np.where(np.abs(w) > 1, np.nan, w)
+
+
+def _candidates(w: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    """Return the variables that the complete rows, if there are enough, do not clear."""
+    complete = np.flatnonzero(observed.all(axis=0))
+    if len(complete) < len(w) + _SPARE_ROWS:
+        return np.arange(len(w))
+    precision = _precision(_correlation(w[:, complete[: 50 * len(w)]]))
+    return np.flatnonzero(1 / precision.diagonal() < (3 * _TOLERANCE) ** 2)
+
+
+def _correlation(w: np.ndarray) -> np.ndarray:
+    z = standardised(w)[0]
+    return z @ z.T / z.shape[1]
+
+
+def _precision(correlation: np.ndarray) -> np.ndarray:
+    return np.linalg.inv(correlation + _RIDGE * np.eye(len(correlation)))
+
+
+def _partial_correlations(covariance: np.ndarray) -> np.ndarray:
+    precision = np.linalg.inv(covariance + 1e-3 * np.eye(len(covariance)))
+    sd = np.sqrt(precision.diagonal())
+    return -precision / np.outer(sd, sd)
+
+
+def _search(z: np.ndarray, observed: np.ndarray, j: int, ranked: np.ndarray) -> np.ndarray | None:
+    """Return a smallest group of variables that holds `j` and is exactly dependent, or None.
+
+    Regress on as many of the `ranked` variables as leave enough complete rows. If that comes
+    close, keep those that helped and try the ones that best match the residual.
+    """
+    previous = 0.5
+    for _ in range(_ROUNDS):
+        group, rows = _widest_group(observed, np.append(j, ranked))
+        if len(group) < 2:
+            return None
+        block = standardised(z[group][:, rows])[0]
+        correlation = block @ block.T / len(rows)
+        precision = _precision(correlation)
+        unexplained = 1 / precision[0, 0]
+        if correlation[0, 0] < 0.5:  # constant on these rows, which fewer variables may widen
+            ranked = group[1 : (len(group) + 1) // 2]
+            continue
+        if unexplained < (3 * _TOLERANCE) ** 2:
+            return np.sort(group[_fewest(correlation, unexplained)])
+        if unexplained > previous:
+            return None
+        previous = unexplained / 2
+        match = np.abs(standardised(z[:, rows])[0] @ (precision[0] @ block))
+        partial = precision[0] ** 2 / (precision[0, 0] * precision.diagonal())
+        match[group[partial * (len(rows) - len(group)) > 6]] = np.inf
+        ranked = ranked[np.argsort(-match[ranked], kind="stable")]
+    return None
+
+
+def _widest_group(observed: np.ndarray, ranked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Take variables in turn, passing over any that would leave too few complete rows."""
+    group, rows = [ranked[0]], np.flatnonzero(observed[ranked[0]])
+    plenty = min(2.0, 1 + len(rows) / 100)
+    for j in ranked[1:]:
+        shared = rows[observed[j][rows]]
+        if len(shared) >= plenty * (len(group) + 1) + _SPARE_ROWS:
+            group.append(j)
+            rows = shared
+    return np.array(group), rows
+
+
+def _fewest(correlation: np.ndarray, unexplained: float) -> list[int]:
+    """Select forward, then backward, the variables that explain the first as well as all do."""
+    enough = max(4 * unexplained, 100 * _RIDGE * len(correlation))
+    chosen, partial = [0], correlation.copy()
+    while partial[0, 0] > enough and len(chosen) < len(correlation):
+        gain = partial[0] ** 2 / np.maximum(partial.diagonal(), _RIDGE) / partial[0, 0]
+        gain[chosen] = -1
+        best = int(np.argmax(gain.round(5)))
+        partial -= np.outer(partial[best], partial[best]) / max(partial[best, best], _RIDGE)
+        chosen.append(best)
+    for variable in chosen[1:]:
+        rest = [other for other in chosen if other != variable]
+        if 1 / _precision(correlation[np.ix_(rest, rest)])[0, 0] <= enough:
+            chosen = rest
+    return chosen
+
+
+def _confirm(group: np.ndarray, w: np.ndarray, keep: Collection[int]) -> Relation | None:
+    """Test a group on every row that has it all, and solve for the variable that should go.
+
+    That is the largest term, which is the total if there is one; of equals, the one with most gaps.
+    """
+    z, mean, sd = standardised(w[:, (np.abs(w) <= 1).all(axis=0)])
+    if len(group) < 2 or not z.any(axis=1).all():
+        return None
+    null = np.linalg.eigh(z @ z.T)[1][:, 0]
+    null /= np.abs(null).max()
+    if np.std(null @ z) > _TOLERANCE:
+        return None
+    size, gaps = np.abs(null).round(3), np.isnan(w).sum(axis=1)
+    # Solving for a tiny term would magnify the rounding of the others.
+    spared = np.isin(group, list(keep)) | (size < 0.01)
+    target = np.lexsort([gaps, size, ~spared])[-1]
+    weights = -(null / sd) / (null[target] / sd[target])
+    others = np.arange(len(group)) != target
+    return Relation(int(group[target]), group[others], weights[others], float(-weights @ mean))

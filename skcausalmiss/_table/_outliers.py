@@ -1,0 +1,129 @@
+"""Tell gross recording errors from the genuine extremes of a heavy-tailed column.
+
+A cell is an error if it is far from its column's median, the columns most correlated with its own
+did not foretell it, and such surprises are more common than the tail of the smaller ones allows.
+
+Arrays here have one row for each variable, in reaches, so that suspect cells lie beyond ±1.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import bdtrc
+
+from skcausalmiss._table._profile import standardised
+
+_N_WITNESSES = 4
+_RIDGE = 0.02  # correlations from pairs of columns are too rough to be trusted further
+_FEWEST_CELLS = 20
+_LARGEST_SHARE = 0.05  # more cells than this are a subpopulation
+_LEVEL = 0.003
+_EXCESS = 2.5
+
+
+@dataclass(frozen=True)
+class Witnesses:
+    """Each variable's regression on a few others, for every pattern of gaps among those."""
+
+    variables: np.ndarray  # (k, m)
+    mean: np.ndarray  # (k,)
+    weights: np.ndarray  # (k, 2**m, m)
+    noise: np.ndarray  # (k, 2**m)
+
+    @classmethod
+    def fit(cls, w: np.ndarray) -> Self:
+        """Regress with suspect cells clipped, so that errors have little say."""
+        k, m = len(w), min(_N_WITNESSES, len(w) - 1)
+        z, mean, sd = standardised(w.clip(-1, 1))
+        correlation = _pairwise_correlation(z, ~np.isnan(w))
+        strength = np.abs(correlation).round(5) - 2 * np.eye(k)
+        variables = np.argsort(-strength, axis=1, kind="stable")[:, :m]
+        group = np.column_stack([np.arange(k), variables])
+        spectrum, basis = np.linalg.eigh(correlation[group[:, :, None], group[:, None, :]])
+        local = (basis * np.maximum(spectrum, _RIDGE)[:, None, :]) @ basis.swapaxes(1, 2)
+        present = (np.arange(2**m)[:, None] >> np.arange(m)) & 1 == 1
+        among = np.where(present[:, :, None] & present[:, None], local[:, None, 1:, 1:], np.eye(m))
+        towards = local[:, None, 0, 1:] * present
+        weights = np.linalg.solve(among, towards[..., None])[..., 0]
+        noise = np.sqrt(local[:, :1, 0] - (weights * towards).sum(axis=2)) * sd[:, None]
+        return cls(variables, mean, weights * (sd[:, None] / sd[variables])[:, None], noise)
+
+    def surprise(self, w: np.ndarray, j: int) -> np.ndarray:
+        """Return the size of variable `j`'s residuals, in units of their noise."""
+        others = w[self.variables[j]] - self.mean[self.variables[j], None]
+        present = ~np.isnan(others)
+        pattern = 2 ** np.arange(len(others)) @ present
+        weights = self.weights[j].take(pattern, axis=0)
+        foretold = np.einsum("nm,mn->n", weights, np.where(present, others, 0.0))
+        return np.abs(w[j] - self.mean[j] - foretold) / self.noise[j].take(pattern)
+
+
+def _pairwise_correlation(z: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    """Correlate each pair on its shared rows, shrinking towards 0 where those are few."""
+    weights = observed.astype(float)
+    count = weights @ weights.T
+    mean = z @ weights.T / np.maximum(count, 1)
+    variance = np.maximum((z * z) @ weights.T - count * mean**2, 0) + 3
+    correlation = (z @ z.T - count * mean * mean.T) / np.sqrt(variance * variance.T)
+    np.fill_diagonal(correlation, 1.0)
+    return correlation
+
+
+@dataclass(frozen=True)
+class OutlierRule:
+    """For each variable, the surprise beyond which a suspect cell is an error."""
+
+    witnesses: Witnesses
+    fences: np.ndarray
+
+    @classmethod
+    def fit(cls, w: np.ndarray) -> Self:
+        """Set the fences from a sample of rows."""
+        witnesses = Witnesses.fit(w)
+        suspect = np.abs(w) > 1
+        fences = np.empty(len(w))
+        for j in range(len(w)):
+            # An ordinary cell looks surprising beside a wrong witness. Ties with the median
+            # (the zeros of a zero-inflated column) say nothing about the tail.
+            telling = suspect[j] | (np.abs(w[j]) > 0) & ~suspect[witnesses.variables[j]].any(axis=0)
+            fences[j] = _fence(witnesses.surprise(w, j)[telling])
+        return cls(witnesses, fences)
+
+    def flag(self, w: np.ndarray) -> np.ndarray:
+        """Mark the errors. Each of the table's rows is judged by itself."""
+        suspect = np.abs(w) > 1
+        spoilt = np.zeros(w.shape[1], bool)
+        for j in np.flatnonzero(suspect.any(axis=1)):
+            spoilt |= suspect[j] & (self.witnesses.surprise(w, j) > self.fences[j])
+        # Where a whole row is wrong, some of its cells agree with each other by chance.
+        return suspect & spoilt
+
+
+def _fence(surprises: np.ndarray) -> float:
+    """Return the size beyond which there are more surprises than a power-law tail allows.
+
+    Under such a tail, each value above `anchor` also exceeds `y` with chance
+    `(anchor / y) ** exponent`. The k largest are errors if that makes them too many.
+    """
+    n = len(surprises)
+    if n < _FEWEST_CELLS:
+        return np.inf
+    y = np.sort(surprises)[::-1] + 1e-9
+    exponent = _tail_exponent(y)
+    k = np.arange(1, int(_LARGEST_SHARE * n) + 2)
+    above = 2 * k + 5
+    chance = (y[above] / y[k - 1]) ** exponent
+    too_many = (k > _EXCESS * above * chance) & (bdtrc(k - 1, above, chance) < _LEVEL)
+    if too_many.any():
+        last = k[too_many][-1]
+        return float(np.sqrt(y[last - 1]) * np.sqrt(y[last]))
+    return float(y[above[0]] * (above[0] / _LEVEL) ** (1 / exponent))
+
+
+def _tail_exponent(y: np.ndarray) -> float:
+    """Estimate how fast the far tail falls, from the part of it that errors hardly reach."""
+    outer = max(int(0.03 * len(y)), 3)
+    decay = np.log(y[outer] / y[4 * outer]) / np.log(4)
+    # Tails steepen further out: by about this factor for the lognormal and Student's t.
+    return 1.4 / float(np.clip(decay, 0.25, 1.4))
