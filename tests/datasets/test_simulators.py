@@ -88,7 +88,7 @@ def test_quadratic_columns_are_of_degree_two_in_their_parents():
 
 def test_deep_quadratic_columns_are_more_than_their_outliers():
     X, _ = make_quadratic(10_000, 15, edge_probability=0.5, noise="laplace", random_state=0)
-    assert stats.kurtosis(X).max() < 500
+    assert stats.kurtosis(X).max() < 150
 
 
 @pytest.mark.parametrize("additive", [True, False])
