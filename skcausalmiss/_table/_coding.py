@@ -66,10 +66,10 @@ class Coding:
     def encode(self, column: Column) -> np.ndarray:
         """Return the column as floats, with NaN for a gap."""
         if self.labels is None and _holds_numbers(column):
-            cells = column.cells
-            if cells.dtype == object:
-                cells = np.where(pd.isna(cells), np.nan, cells).astype(float)
-            return np.where(self.is_code(cells), np.nan, cells) if self.codes else cells
+            x = column.cells
+            if x.dtype == object:
+                x = np.where(pd.isna(x), np.nan, x).astype(float)
+            return np.where(self.is_code(x), np.nan, x) if self.codes else x
         index, cells = _factorize(column, self.codes)
         if self.labels is None:
             number = {cell: _as_number(cell) for cell in _distinct(cells)}

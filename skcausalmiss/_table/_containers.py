@@ -147,4 +147,4 @@ def _to_polars(cells: np.ndarray, like: Any) -> Any:
     if cells.dtype != object:
         return polars.Series(like.name, cells)
     series = polars.Series(like.name, cells.tolist(), strict=False)
-    return series if like.is_null().all() else series.cast(like.dtype)
+    return series if pd.isna(like.to_numpy()).all() else series.cast(like.dtype)

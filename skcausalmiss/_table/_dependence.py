@@ -44,12 +44,13 @@ def find_relations(
         return []
     z = standardised(ordinary)[0]
     affinity = np.abs(_partial_correlations(z @ z.T / z.shape[1]))
+    bitsets = [int.from_bytes(row.tobytes()) for row in np.packbits(observed, axis=1)]
     remaining = np.ones(len(w), bool)
     relations = []
     for j in candidates:
         while remaining[j]:
             ranked = np.argsort(-affinity[j].round(5), kind="stable")
-            group = _search(z, observed, j, ranked[remaining[ranked] & (ranked != j)])
+            group = _search(z, observed, bitsets, j, ranked[remaining[ranked] & (ranked != j)])
             relation = None if group is None else _confirm(group, all_rows(group), keep)
             if relation is None:
                 break
@@ -87,7 +88,9 @@ def _partial_correlations(covariance: np.ndarray) -> np.ndarray:
     return -precision / np.outer(sd, sd)
 
 
-def _search(z: np.ndarray, observed: np.ndarray, j: int, ranked: np.ndarray) -> np.ndarray | None:
+def _search(
+    z: np.ndarray, observed: np.ndarray, bitsets: list[int], j: int, ranked: np.ndarray
+) -> np.ndarray | None:
     """Return a smallest group of variables that holds `j` and is exactly dependent, or None.
 
     Regress on as many of the `ranked` variables as leave enough complete rows. If that comes
@@ -95,10 +98,12 @@ def _search(z: np.ndarray, observed: np.ndarray, j: int, ranked: np.ndarray) -> 
     """
     previous = 0.5
     for _ in range(_ROUNDS):
-        group, rows = _widest_group(observed, np.append(j, ranked))
+        group = _widest_group(bitsets, np.append(j, ranked))
         if len(group) < 2:
             return None
-        block = standardised(z[group][:, rows])[0]
+        rows = np.flatnonzero(observed[group].all(axis=0))
+        everything = standardised(z.take(rows, axis=1))[0]
+        block = everything[group]
         correlation = block @ block.T / len(rows)
         precision = _precision(correlation)
         unexplained = 1 / precision[0, 0]
@@ -110,23 +115,24 @@ def _search(z: np.ndarray, observed: np.ndarray, j: int, ranked: np.ndarray) -> 
         if unexplained > previous:
             return None
         previous = unexplained / 2
-        match = np.abs(standardised(z[:, rows])[0] @ (precision[0] @ block))
+        match = np.abs(everything @ (precision[0] @ block))
         partial = precision[0] ** 2 / (precision[0, 0] * precision.diagonal())
         match[group[partial * (len(rows) - len(group)) > 6]] = np.inf
         ranked = ranked[np.argsort(-match[ranked], kind="stable")]
     return None
 
 
-def _widest_group(observed: np.ndarray, ranked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _widest_group(bitsets: list[int], ranked: np.ndarray) -> np.ndarray:
     """Take variables in turn, passing over any that would leave too few complete rows."""
-    group, rows = [ranked[0]], np.flatnonzero(observed[ranked[0]])
-    plenty = min(2.0, 1 + len(rows) / 100)
-    for j in ranked[1:]:
-        shared = rows[observed[j][rows]]
-        if len(shared) >= plenty * (len(group) + 1) + _SPARE_ROWS:
+    first, *rest = ranked.tolist()
+    group, rows = [first], bitsets[first]
+    rows_each = min(2.0, 1 + rows.bit_count() / 100)  # a small table has none to waste
+    for j in rest:
+        shared = rows & bitsets[j]
+        if shared.bit_count() >= rows_each * (len(group) + 1) + _SPARE_ROWS:
             group.append(j)
             rows = shared
-    return np.array(group), rows
+    return np.array(group)
 
 
 def _fewest(correlation: np.ndarray, unexplained: float) -> list[int]:
@@ -149,7 +155,8 @@ def _fewest(correlation: np.ndarray, unexplained: float) -> list[int]:
 def _confirm(group: np.ndarray, w: np.ndarray, keep: Collection[int]) -> Relation | None:
     """Test a group on every row that has it all, and solve for the variable that should go.
 
-    That is the largest term, which is the total if there is one; of equals, the one with most gaps.
+    That is the largest term, which is the total if there is one, and of equals the one with most
+    gaps. But a total is worth more than a part that is hardly ever observed.
     """
     z, mean, sd = standardised(w[:, (np.abs(w) <= 1).all(axis=0)])
     if len(group) < 2 or not z.any(axis=1).all():
@@ -158,10 +165,10 @@ def _confirm(group: np.ndarray, w: np.ndarray, keep: Collection[int]) -> Relatio
     null /= np.abs(null).max()
     if np.std(null @ z) > _TOLERANCE:
         return None
-    size, gaps = np.abs(null).round(3), np.isnan(w).sum(axis=1)
+    size, counts = np.abs(null).round(3), (~np.isnan(w)).sum(axis=1)
     # Solving for a tiny term would magnify the rounding of the others.
     spared = np.isin(group, list(keep)) | (size < 0.01)
-    target = np.lexsort([gaps, size, ~spared])[-1]
+    target = np.lexsort([-counts, size, 5 * counts < counts.max(), ~spared])[-1]
     weights = -(null / sd) / (null[target] / sd[target])
     others = np.arange(len(group)) != target
     return Relation(int(group[target]), group[others], weights[others], float(-weights @ mean))

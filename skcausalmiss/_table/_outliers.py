@@ -18,8 +18,8 @@ _N_WITNESSES = 4
 _RIDGE = 0.02  # correlations from pairs of columns are too rough to be trusted further
 _FEWEST_CELLS = 20
 _LARGEST_SHARE = 0.05  # more cells than this are a subpopulation
-_LEVEL = 0.003
-_EXCESS = 2.5
+_LEVEL = 0.005
+_EXCESS = 2.5  # errors must outnumber the expected extremes by this factor, however long the table
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class OutlierRule:
             # An ordinary cell looks surprising beside a wrong witness. Ties with the median
             # (the zeros of a zero-inflated column) say nothing about the tail.
             telling = suspect[j] | (np.abs(w[j]) > 0) & ~suspect[witnesses.variables[j]].any(axis=0)
-            fences[j] = _fence(witnesses.surprise(w, j)[telling])
+            fences[j] = _fence(witnesses.surprise(w, j)[telling], np.abs(w[j][telling]))
         return cls(witnesses, fences)
 
     def flag(self, w: np.ndarray) -> np.ndarray:
@@ -100,7 +100,23 @@ class OutlierRule:
         return suspect & spoilt
 
 
-def _fence(surprises: np.ndarray) -> float:
+def widening(w: np.ndarray) -> np.ndarray:
+    """Return the factor by which each variable's reach must grow to cover a rare cause's effect.
+
+    The few rows with a rare diagnosis may be extreme in a lab value, and none of them in error.
+    """
+    active = np.abs(w) > 0
+    n_active = active.sum(axis=1)
+    factor = np.ones(len(w))
+    for cause in np.flatnonzero((n_active >= 3) & (n_active < 0.1 * (~np.isnan(w)).sum(axis=1))):
+        effects = np.sort(np.abs(w[:, active[cause]]), axis=1)
+        last = (~np.isnan(effects)).sum(axis=1) - 1
+        typical, large = effects[np.arange(len(w)), [last // 2, last * 9 // 10]]
+        factor = np.maximum(factor, np.where((last >= 2) & (typical > 0.6), 1 + large, 1))
+    return factor
+
+
+def _fence(surprises: np.ndarray, distances: np.ndarray) -> float:
     """Return the size beyond which there are more surprises than a power-law tail allows.
 
     Under such a tail, each value above `anchor` also exceeds `y` with chance
@@ -110,14 +126,17 @@ def _fence(surprises: np.ndarray) -> float:
     if n < _FEWEST_CELLS:
         return np.inf
     y = np.sort(surprises)[::-1] + 1e-9
-    exponent = _tail_exponent(y)
+    # A linear forecast fails far out, where the column's own tail takes over if it is heavier.
+    exponent = min(_tail_exponent(y), _tail_exponent(np.sort(distances)[::-1]))
     k = np.arange(1, int(_LARGEST_SHARE * n) + 2)
     above = 2 * k + 5
     chance = (y[above] / y[k - 1]) ** exponent
-    too_many = (k > _EXCESS * above * chance) & (bdtrc(k - 1, above, chance) < _LEVEL)
-    if too_many.any():
-        last = k[too_many][-1]
+    excess = k > _EXCESS * above * chance
+    too_many = k[excess][bdtrc(k[excess] - 1, above[excess], chance[excess]) < _LEVEL]
+    if len(too_many):
+        last = too_many[-1]
         return float(np.sqrt(y[last - 1]) * np.sqrt(y[last]))
+    # With none in the sample, the fence is where a single one would be too many.
     return float(y[above[0]] * (above[0] / _LEVEL) ** (1 / exponent))
 
 

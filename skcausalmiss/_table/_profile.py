@@ -1,6 +1,7 @@
 """What one column says about itself, in terms that a change of unit, origin or sign preserves."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -21,8 +22,8 @@ class Profile:
     ----------
     count, n_distinct : int
         The numbers of observed cells and of distinct values.
-    median, low, high : float
-        The middle value and the extremes.
+    median : float
+        The middle value.
     reach : float
         How far from the median ordinary values lie. A cell beyond that is *suspect*.
     n_adjacent : int
@@ -32,8 +33,6 @@ class Profile:
     count: int
     n_distinct: int
     median: float = 0.0
-    low: float = 0.0
-    high: float = 0.0
     reach: float = 1.0
     n_adjacent: int = 0
 
@@ -46,7 +45,7 @@ class Profile:
         if n == 0:
             return cls(0, 0)
         if x[0] == x[-1]:
-            return cls(n, 1, x[0], x[0], x[0])
+            return cls(n, 1, x[0])
         median = x[(n - 1) // 2] + (x[n // 2] - x[(n - 1) // 2]) / 2
         steps = np.diff(x)
         steps = steps[steps > 0]
@@ -54,12 +53,26 @@ class Profile:
         distances = np.abs(x[x != median] - median)
         reach = max(_REACH * _quantile(distances, 0.9), _REACH_IN_STEPS * _quantile(steps, 0.5))
         n_adjacent = int(np.count_nonzero(steps < 1.01 * steps.min()))
-        return cls(n, len(steps) + 1, median, x[0], x[-1], reach, n_adjacent)
+        return cls(n, len(steps) + 1, median, reach, n_adjacent)
 
-    def in_reaches(self, column: np.ndarray) -> np.ndarray:
-        """Return the signed distances from the median, so that suspect cells lie beyond ±1."""
-        with np.errstate(over="ignore"):
-            return ((column - self.median) / self.reach).clip(-_FARTHEST, _FARTHEST)
+    def in_units(self, centre: float, scale: float) -> Self:
+        """Return the profile of `(x - centre) / scale`. The reach takes the sign of the scale."""
+        return replace(self, median=(self.median - centre) / scale, reach=self.reach / scale)
+
+
+def in_reaches(
+    values: np.ndarray, columns: Iterable[int], profiles: Sequence[Profile]
+) -> np.ndarray:
+    """Return a row of distances from the median for each of `columns`: suspects lie beyond ±1."""
+    with np.errstate(over="ignore"):
+        w = np.array([(values[:, j] - profiles[j].median) / profiles[j].reach for j in columns])
+    return w.clip(-_FARTHEST, _FARTHEST, out=w)
+
+
+def rows_with_suspects(values: np.ndarray, profiles: Sequence[Profile]) -> np.ndarray:
+    """Return the indices of the rows that have a cell out of reach."""
+    median, reach = np.transpose([(profile.median, abs(profile.reach)) for profile in profiles])
+    return np.flatnonzero(((values < median - reach) | (values > median + reach)).any(axis=1))
 
 
 def _quantile(x: np.ndarray, level: float) -> float:

@@ -1,17 +1,18 @@
 """Screen, order and standardise the columns once, and bring results back to the user's units."""
 
 import warnings
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from skcausalmiss._table._canonical import canonical_order, canonical_sign
+from skcausalmiss._table._canonical import canonical_order
 from skcausalmiss._table._dependence import Relation, find_relations
 from skcausalmiss._table._messages import listing, name_columns
-from skcausalmiss._table._outliers import OutlierRule
-from skcausalmiss._table._profile import Profile
+from skcausalmiss._table._moments import Moments
+from skcausalmiss._table._outliers import OutlierRule, widening
+from skcausalmiss._table._profile import Profile, in_reaches, rows_with_suspects
 from skcausalmiss._table._screening import screen
 
 # Statistics that join several columns come from at most this many rows.
@@ -22,20 +23,13 @@ _SAMPLE_ROWS = 20_000
 class Scaling:
     """The map between the user's table and the standardised one that the model sees.
 
-    The standardised table is the same whatever the units, origins, signs and order of the columns.
+    `z = (x - centre) / scale` is the same whatever the units, origins, signs and order of the
+    columns. Gross outliers have no part in `centre`, `scale` or `binary`.
 
     Attributes
     ----------
     columns : ndarray of shape (k,)
         The user's indices of the kept columns, in canonical order.
-    centre, scale : ndarray of shape (k,)
-        `z = (x - centre) / scale` has mean 0, sd 1 and no negative skew, gross outliers aside.
-    binary : ndarray of shape (k,)
-        Whether a column has exactly two values, gross outliers aside.
-    levels : ndarray of shape (2, k)
-        The low and the high `z` of each binary column, and 0 for the others.
-    n_features : int
-        The number of the user's columns.
 
     Examples
     --------
@@ -48,13 +42,8 @@ class Scaling:
     """
 
     columns: np.ndarray
-    centre: np.ndarray
-    scale: np.ndarray
-    binary: np.ndarray
-    levels: np.ndarray
-    n_features: int
+    _moments: tuple[Moments, ...]
     _profiles: tuple[Profile, ...]
-    _moments: tuple["_Moments", ...]
     _relations: tuple[Relation, ...]
     _rule: OutlierRule | None
 
@@ -73,38 +62,52 @@ class Scaling:
         keep : collection of int, default=()
             Columns that are not set aside if there is a choice.
         """
-        profiles = tuple(Profile.of(column) for column in values.T)
+        profiles = [Profile.of(column) for column in values.T]
         sample, n_rows = _sample(values)
         reasons = screen(sample, profiles, n_rows, keep)
         columns = np.array([j for j in range(len(profiles)) if j not in reasons], dtype=int)
-        if len(columns) > n_rows:
-            raise ValueError(
-                f"X has more columns ({len(columns)}) than rows with an observed value ({n_rows}), "
-                "too few to find a graph. Select fewer columns, or transpose X if its rows are "
-                "the variables."
-            )
         relations, rule = [], None
-        errors = np.zeros(values.shape, bool, order="F")
         if len(columns):
-            w = _in_reaches(sample, columns, profiles)
+            w = in_reaches(sample, columns, profiles)
+            for j, row, factor in zip(columns, w, widening(w), strict=True):
+                row /= factor
+                profiles[j] = replace(profiles[j], reach=profiles[j].reach * factor)
             order = canonical_order(w, [names[j] for j in columns])
             columns, w = columns[order], w[order]
             relations = _relations(values, w, columns, profiles, keep)
-            independent = ~np.isin(columns, [relation.target for relation in relations])
+            independent = np.isin(columns, [relation.target for relation in relations], invert=True)
             columns, rule = columns[independent], OutlierRule.fit(w[independent])
-            rows = _rows_with_suspects(values, profiles)
-            errors[np.ix_(rows, columns)] = rule.flag(
-                _in_reaches(values[rows], columns, profiles)
-            ).T
-        _warn(names, reasons, relations, errors)
-        moments = tuple(map(_Moments.of, values.T, errors.T))
-        centre = np.array([moments[j].centre for j in columns])
-        scale = np.array([moments[j].scale for j in columns])
-        binary = np.array([moments[j].pair is not None for j in columns], dtype=bool)
-        pairs = np.reshape([moments[j].pair or (moments[j].centre,) * 2 for j in columns], (-1, 2))
-        levels = np.sort((pairs.T - centre) / scale, axis=0)
-        public = columns, centre, scale, binary, levels, len(profiles)
-        return cls(*public, profiles, moments, tuple(relations), rule)
+        errors = _errors(rule, values, columns, profiles)
+        for message in _warnings(names, reasons, relations, errors):
+            warnings.warn(message, UserWarning, stacklevel=2)
+        moments = tuple(map(Moments.of, values.T, errors.T))
+        return cls(columns, moments, tuple(profiles), tuple(relations), rule)
+
+    @property
+    def n_features(self) -> int:
+        """The number of the user's columns."""
+        return len(self._moments)
+
+    @property
+    def centre(self) -> np.ndarray:
+        """Each kept column's mean."""
+        return np.array([self._moments[j].centre for j in self.columns], dtype=float)
+
+    @property
+    def scale(self) -> np.ndarray:
+        """Each kept column's sd, negative if the column is skewed to the left."""
+        return np.array([self._moments[j].scale for j in self.columns], dtype=float)
+
+    @property
+    def binary(self) -> np.ndarray:
+        """Whether each kept column has exactly two values."""
+        return np.array([self._moments[j].pair is not None for j in self.columns], dtype=bool)
+
+    @property
+    def levels(self) -> np.ndarray:
+        """The low and the high `z` of each binary column, of shape (2, k). Others have zeros."""
+        pairs = [self._moments[j].pair or [self._moments[j].centre] * 2 for j in self.columns]
+        return np.sort((np.reshape(pairs, (-1, 2)).T - self.centre) / self.scale, axis=0)
 
     def standardise(self, values: np.ndarray) -> np.ndarray:
         """Return the kept columns as a fresh `z` of shape (n, k), with NaN for a gap."""
@@ -115,17 +118,9 @@ class Scaling:
 
     def outliers(self, z: np.ndarray) -> np.ndarray:
         """Mark the cells of `z` that are gross recording errors. Rows are judged one by one."""
-        errors = np.zeros(z.shape, bool)
-        if self._rule is not None:
-            profiles = [
-                replace(profile, median=(profile.median - c) / s, reach=profile.reach / s)
-                for profile, c, s in zip(
-                    (self._profiles[j] for j in self.columns), self.centre, self.scale, strict=True
-                )
-            ]
-            rows = _rows_with_suspects(z, profiles)
-            errors[rows] = self._rule.flag(_in_reaches(z[rows], range(z.shape[1]), profiles)).T
-        return errors
+        units = zip(self.columns, self.centre, self.scale, strict=True)
+        profiles = [self._profiles[j].in_units(centre, scale) for j, centre, scale in units]
+        return _errors(self._rule, z, np.arange(len(profiles)), profiles)
 
     def fill(self, values: np.ndarray, z_filled: np.ndarray) -> np.ndarray:
         """Return a copy of `values` with no gap, in the user's units.
@@ -142,42 +137,10 @@ class Scaling:
             filled[rows, j] = moments.snap(moments.centre + moments.scale * z)
         for relation in reversed(self._relations):
             j, profile = relation.target, self._profiles[relation.target]
-            sources = _in_reaches(filled[gaps[:, j]], relation.sources, self._profiles)
+            sources = in_reaches(filled[gaps[:, j]], relation.sources, self._profiles)
             w = relation.intercept + relation.weights @ sources
             filled[gaps[:, j], j] = self._moments[j].snap(profile.median + profile.reach * w)
         return filled
-
-
-@dataclass(frozen=True)
-class _Moments:
-    """A column's mean and signed sd, and its two values if it is binary."""
-
-    centre: float
-    scale: float = 1.0
-    pair: tuple[float, float] | None = None
-
-    @classmethod
-    def of(cls, column: np.ndarray, errors: np.ndarray) -> Self:
-        x = column.copy()
-        x = x[~(np.isnan(x) | errors)]
-        if not len(x):
-            return cls(0.0)
-        low, high = x.min(), x.max()
-        if low == high:
-            return cls(low)
-        pair = (low, high) if ((x == low) | (x == high)).all() else None
-        # On [0, 1], neither a huge mean nor a huge or tiny unit costs precision.
-        unit = (x - low) / (high - low)
-        mean = unit.mean()
-        unit -= mean
-        sd = np.sqrt(unit @ unit / len(x))
-        return cls(low + mean * (high - low), canonical_sign(unit / sd) * sd * (high - low), pair)
-
-    def snap(self, x: np.ndarray) -> np.ndarray:
-        if self.pair is None:
-            return x
-        low, high = self.pair
-        return np.where(x - low > high - x, high, low)
 
 
 def _sample(values: np.ndarray) -> tuple[np.ndarray, int]:
@@ -187,18 +150,6 @@ def _sample(values: np.ndarray) -> tuple[np.ndarray, int]:
     if n_rows > _SAMPLE_ROWS:
         rows = np.sort(np.random.default_rng(0).choice(rows, _SAMPLE_ROWS, replace=False))
     return values[rows], n_rows
-
-
-def _in_reaches(
-    values: np.ndarray, columns: Iterable[int], profiles: Sequence[Profile]
-) -> np.ndarray:
-    """Return one row for each of `columns`, in which suspect cells lie beyond ±1."""
-    return np.array([profiles[j].in_reaches(values[:, j]) for j in columns])
-
-
-def _rows_with_suspects(values: np.ndarray, profiles: Sequence[Profile]) -> np.ndarray:
-    median, reach = np.transpose([(profile.median, abs(profile.reach)) for profile in profiles])
-    return np.flatnonzero(((values < median - reach) | (values > median + reach)).any(axis=1))
 
 
 def _relations(
@@ -211,18 +162,29 @@ def _relations(
     """Find the exact relations among `columns`, and state them in the user's indices."""
     found = find_relations(
         w,
-        all_rows=lambda group: _in_reaches(values, columns[group], profiles),
+        all_rows=lambda group: in_reaches(values, columns[group], profiles),
         keep=[position for position, j in enumerate(columns) if j in keep],
     )
     return [replace(r, target=int(columns[r.target]), sources=columns[r.sources]) for r in found]
 
 
-def _warn(
+def _errors(
+    rule: OutlierRule | None, values: np.ndarray, columns: np.ndarray, profiles: Sequence[Profile]
+) -> np.ndarray:
+    """Mark the gross outliers in `columns`, looking only at the rows that could hold one."""
+    errors = np.zeros(values.shape, bool)
+    if rule is not None:
+        rows = rows_with_suspects(values, profiles)
+        errors[np.ix_(rows, columns)] = rule.flag(in_reaches(values[rows], columns, profiles)).T
+    return errors
+
+
+def _warnings(
     names: Sequence[Hashable],
     reasons: dict[int, str],
     relations: Sequence[Relation],
     errors: np.ndarray,
-) -> None:
+) -> list[str]:
     by_reason: dict[str, list[int]] = {}
     for j, reason in reasons.items():
         by_reason.setdefault(reason, []).append(j)
@@ -244,5 +206,4 @@ def _warn(
             "as unknown values. If they are a code for a gap, pass it in missing_values. If they "
             "are genuine, consider a logarithm."
         )
-    for message in messages:
-        warnings.warn(message, UserWarning, stacklevel=3)
+    return messages

@@ -23,7 +23,7 @@ IDENTIFIER = (
 def screen(
     sample: np.ndarray, profiles: Sequence[Profile], n_rows: int, keep: Collection[int]
 ) -> dict[int, str]:
-    """Return the reason for each column that has to be set aside."""
+    """Return the reason for each column that has to be set aside, and refuse too wide a table."""
     reasons = {}
     for j, profile in enumerate(profiles):
         if profile.n_distinct < 2:
@@ -34,7 +34,13 @@ def screen(
     numbering = [j for j in usable if _numbers_the_rows(sample, j, profiles[j])]
     if len(numbering) > max(1, len(usable) / 2):  # a table of ranks
         numbering = [j for j in numbering if _is_monotone(sample[:, j])]
-    return reasons | {j: IDENTIFIER for j in numbering if j not in keep}
+    reasons |= {j: IDENTIFIER for j in numbering if j not in keep}
+    if (n_columns := len(profiles) - len(reasons)) > n_rows:
+        raise ValueError(
+            f"X has more columns ({n_columns}) than rows with an observed value ({n_rows}), too "
+            "few to find a graph. Select fewer columns, or transpose X if its rows are variables."
+        )
+    return reasons
 
 
 def _numbers_the_rows(sample: np.ndarray, j: int, profile: Profile) -> bool:
