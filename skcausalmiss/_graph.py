@@ -30,3 +30,36 @@ def predecessors(order: NDArray[np.intp]) -> Edges:
     """Return the complete DAG of an order: ``[i, j]`` says that j comes before i."""
     position = np.argsort(order)
     return position[:, None] > position
+
+
+def generations(edges: Edges) -> list[NDArray[np.intp]]:
+    """Split the nodes of a DAG into layers, each with its parents in earlier ones."""
+    waiting, layers = np.ones(len(edges), dtype=bool), []
+    while (ready := waiting & ~edges[:, waiting].any(axis=1)).any():
+        layers.append(np.flatnonzero(ready))
+        waiting &= ~ready
+    return layers
+
+
+def compelled(edges: Edges, known: Edges) -> Edges:
+    """Return the edges whose direction follows from the colliders and the ``known`` edges.
+
+    These are Meek's (1995) four rules, which are complete with background knowledge.
+    """
+    adjacent = edges | edges.T
+    apart = ~adjacent & ~np.eye(len(edges), dtype=bool)
+    directed = edges & (known | (edges @ apart))
+    n_directed = -1
+    while n_directed < (n_directed := directed.sum()):
+        for effect, cause in np.argwhere(edges & ~directed):
+            undirected = adjacent[cause] & ~directed[cause] & ~directed[:, cause]
+            beside = directed[effect] & undirected
+            directed[effect, cause] = (
+                (directed[cause] & apart[effect]).any()
+                or (directed[effect] & directed[:, cause]).any()
+                or apart[beside][:, beside].any()
+                or directed[directed[effect] & adjacent[cause]][
+                    :, adjacent[cause] & apart[effect]
+                ].any()
+            )
+    return directed

@@ -1,0 +1,1 @@
+"""The fitted model that every estimator shares: equations, noise and missingness mechanisms."""

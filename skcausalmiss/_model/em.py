@@ -1,0 +1,181 @@
+"""Stochastic EM: fit the model to completed copies of a table, and complete them anew."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from skcausalmiss._constraints import Constraints
+from skcausalmiss._graph import Edges
+from skcausalmiss._model.equations import Equations, LinearEquations, fit_linear
+from skcausalmiss._model.information import Regressed, observed_fractions
+from skcausalmiss._model.mechanisms import MechanismFitter, Mechanisms
+from skcausalmiss._model.model import CausalModel
+from skcausalmiss._model.noise import Noise, root_mean_square
+from skcausalmiss._model.regression import Moments
+from skcausalmiss._model.sampler import Sampler
+from skcausalmiss._model.stepwise import edge_penalty
+from skcausalmiss._model.table import GappyTable, binary_values, high_probability
+from skcausalmiss._torch import Random
+
+MIN_DRAWS = 2000  # a short table is copied until it has this many rows
+MAX_COPIES = 20
+KEPT_ROWS = 10_000  # of each sweep, for estimates that need no more
+WARM_UP_SWEEPS = 3
+MAX_WARM_UP_ROUNDS = 15
+
+Estimate = Callable[[Tensor], Equations]
+
+
+class StochasticEM:
+    """Completed copies of a table, and the model that they were last drawn from.
+
+    Attributes
+    ----------
+    table : GappyTable
+        The copies, stacked. The rows are shuffled, so the first ones are a fair sample.
+    draws : Tensor
+        The values of ``table`` with the unknown cells drawn.
+    model : CausalModel
+        The latest estimate.
+    moments : Moments
+        Those of the draws, pooled over the last call of `iterate`.
+    recent : list of Tensor
+        The first rows of the draws after each sweep of that call.
+    """
+
+    def __init__(
+        self, table: GappyTable, constraints: Constraints, sparsity: float, random: Random
+    ) -> None:
+        self.n_rows, n_columns = table.values.shape
+        self.constraints, self.random = constraints, random
+        self.penalty = edge_penalty(self.n_rows, n_columns, sparsity)
+        self.has_gaps = bool(table.unknown.any())
+        copies = min(math.ceil(MIN_DRAWS / self.n_rows), MAX_COPIES) if self.has_gaps else 1
+        self.table = table[random.subset(self.n_rows, self.n_rows).repeat(copies)]
+        self.mechanism_fitter = MechanismFitter(self.table, self.n_rows, constraints, self.penalty)
+        self.sampler = Sampler(self.table, random)
+        self.draws = self.table.values  # only unknown cells are ever written
+        self.moments = _pairwise_moments(self.table[:KEPT_ROWS])
+        self.recent: list[Tensor] = []
+        self.model = CausalModel(
+            *saturated_gaussian(self.moments), Mechanisms.at_random(table.missing), table.levels
+        )
+
+    def warm_up(self) -> None:
+        """Fit a full Gaussian, which favours no direction, and the mechanisms under it."""
+        levels, sampler = self.table.levels, self.sampler
+        if self.table.binary.any():
+            self.sampler = Sampler(self.table.as_continuous(), self.random)
+        self.model = replace(self.model, levels=torch.zeros_like(levels))
+        self.sampler.sweep(self.model, self.draws)
+        for round_ in range(MAX_WARM_UP_ROUNDS):
+            scale = self.model.noise.scale
+            self.select_mechanisms(veto=round_ > 0)
+            self.iterate(
+                lambda x: saturated_gaussian(Moments.of(x))[0], WARM_UP_SWEEPS, gaussian=True
+            )
+            if not self.has_gaps or (round_ and self.is_steady(scale)):
+                break
+        self.sampler = sampler
+        if self.table.binary.any():
+            is_high = self.random.uniform(*self.draws.shape) < high_probability(self.draws, levels)
+            rounded = self.table.unknown & self.table.binary
+            self.draws[rounded] = binary_values(is_high, levels)[rounded]
+
+    def iterate(self, estimate: Estimate, sweeps: int, gaussian: bool = False) -> list[CausalModel]:
+        """Refit the model to the draws and redraw them, ``sweeps`` times; return each model.
+
+        ``estimate`` fits the equations to completed rows. The noise is a mixture, unless
+        ``gaussian`` asks for the warm-up's model, where binary columns are numbers too.
+        """
+        models, moments, self.recent = [], [], []
+        levels = self.model.levels if gaussian else self.table.levels
+        for _ in range(sweeps if self.has_gaps else 1):
+            equations = estimate(self.draws)
+            residuals = self.draws - equations.predict(self.draws)
+            if gaussian:
+                noise = Noise.gaussian(root_mean_square(residuals))
+            else:
+                noise = self.model.noise.refit(residuals, self.n_rows, steps=4)
+            del residuals
+            mechanisms = self.mechanism_fitter.refit(self.model.mechanisms, self.draws)
+            self.model = CausalModel(equations, noise, mechanisms, levels)
+            self.sampler.sweep(self.model, self.draws)
+            models.append(self.model)
+            moments.append(Moments.of(self.draws))
+            self.recent.append(self.draws[:KEPT_ROWS].clone())
+        self.moments = Moments.pooled(moments)
+        return models
+
+    def linear(self, edges: Edges) -> Estimate:
+        """Return the estimate of linear equations on a graph, for `iterate`."""
+        latest = None
+
+        def estimate(draws: Tensor) -> LinearEquations:
+            nonlocal latest
+            latest = fit_linear(draws, edges, self.table.levels, self.n_rows, start=latest)
+            return latest
+
+        return estimate
+
+    def settle(self, estimate: Estimate, sweeps: int) -> None:
+        """Iterate, and make the model the average over the sweeps, which evens out their noise."""
+        models = self.iterate(estimate, sweeps)
+        pooled = torch.cat(self.recent)
+        equations = self.model.equations
+        if isinstance(equations, LinearEquations):
+            equations = LinearEquations.averaged(
+                [cast(LinearEquations, m.equations) for m in models]
+            )
+        noise = self.model.noise.refit(pooled - equations.predict(pooled), self.n_rows, steps=30)
+        mechanisms = torch.stack([model.mechanisms.coefficients for model in models]).mean(dim=0)
+        self.model = CausalModel(equations, noise, Mechanisms(mechanisms), self.table.levels)
+
+    def select_mechanisms(self, veto: bool = True) -> int:
+        """Choose the parents of the indicators anew, and return how many changed."""
+        fitter, before = self.mechanism_fitter, self.model.mechanisms
+        banned = None
+        if veto and before.parents.any():
+            banned = fitter.unsupported(before, self.draws, (self.recent[0], self.recent[-1]))
+        self.model = replace(self.model, mechanisms=fitter.select(before, self.draws, banned))
+        return int((self.model.mechanisms.parents != before.parents).sum())
+
+    def observed_fractions(self) -> np.ndarray:
+        """Return the share of the evidence for each of the model's edges that was observed."""
+        first, last = (
+            Regressed(x, self.model.residuals(x)) for x in (self.recent[0], self.recent[-1])
+        )
+        return observed_fractions(first, last, self.model.edges)
+
+    def is_steady(self, earlier_scale: Tensor) -> bool:
+        """Tell whether the noise scales have stopped drifting since they were ``earlier_scale``."""
+        drift = (self.model.noise.scale / earlier_scale).log().abs()
+        limit = 0.02 + 3 / math.sqrt(len(self.draws))
+        return bool((drift[~self.table.binary] > limit).sum() <= len(drift) // 10)
+
+
+def saturated_gaussian(moments: Moments) -> tuple[LinearEquations, Noise]:
+    """Write a Gaussian as a complete DAG, with each column regressed on all before it."""
+    identity = torch.eye(len(moments.mean), dtype=torch.float64, device=moments.mean.device)
+    factor = torch.linalg.cholesky(moments.covariance + 1e-10 * identity)
+    scale = factor.diagonal()
+    unmixing = torch.linalg.solve_triangular(factor / scale, identity, upper=False)
+    return LinearEquations(-unmixing.tril(-1), unmixing @ moments.mean), Noise.gaussian(scale)
+
+
+def _pairwise_moments(table: GappyTable) -> Moments:
+    """Return a rough start: each correlation from the rows that have both columns."""
+    known = (~table.unknown).double()
+    spread = (table.values.square().T @ known).clamp(min=1e-12).sqrt()
+    correlation = (table.values.T @ table.values) / (spread * spread.T)
+    eigenvalues, vectors = torch.linalg.eigh(correlation.fill_diagonal_(1))
+    # Pairwise estimates need not agree. The most negative eigenvalue shows by how much.
+    eigenvalues = eigenvalues.abs().clamp(min=max(-0.5 * eigenvalues[0].item(), 1e-4))
+    return Moments(torch.zeros_like(eigenvalues), (vectors * eigenvalues) @ vectors.T)

@@ -1,0 +1,50 @@
+"""The Gaussian distribution of a row's gaps given its other cells, for many rows at once."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+MAX_GROUP_CELLS = 2**21  # bounds the memory of one batch of factorisations
+
+
+class GapGroup(NamedTuple):
+    """Rows with the same number of gaps, so that their algebra is one batch."""
+
+    rows: Tensor  # (rows, 1)
+    columns: Tensor  # (rows, gaps)
+
+
+def group_by_gaps(gaps: Tensor) -> list[GapGroup]:
+    """Group the rows that have gaps."""
+    counts, rows = gaps.sum(dim=1).sort(stable=True)
+    sizes, n_rows = (part.tolist() for part in counts.unique_consecutive(return_counts=True))
+    groups = []
+    for size, members in zip(sizes, rows.split(n_rows), strict=True):
+        if size:
+            for batch in members.split(max(1, MAX_GROUP_CELLS // (size * gaps.shape[1]))):
+                groups.append(GapGroup(batch[:, None], gaps[batch].nonzero()[:, 1].view(-1, size)))
+    return groups
+
+
+def precision_among(precision: Tensor, group: GapGroup) -> Tensor:
+    """Return, for each row, the block of one shared precision matrix that belongs to its gaps."""
+    return precision[group.columns[:, :, None], group.columns[:, None]]
+
+
+def factorise(precision: Tensor) -> Tensor:
+    """Return the lower Cholesky factors of a batch of precision matrices, which it overwrites."""
+    precision.diagonal(dim1=1, dim2=2).mul_(1 + 1e-12)
+    return torch.linalg.cholesky_ex(precision).L
+
+
+def gaussian_step(factor: Tensor, slope: Tensor, normal: Tensor | float) -> Tensor:
+    """Return the step from a point to a draw of a Gaussian, or to its mean if ``normal`` is 0.
+
+    ``factor`` comes from `factorise`, and ``slope`` is the gradient of the log density at the
+    point. It and ``normal`` have the shape (rows, gaps, draws).
+    """
+    whitened = torch.linalg.solve_triangular(factor, slope, upper=False)
+    return torch.linalg.solve_triangular(factor.mT, whitened + normal, upper=True)

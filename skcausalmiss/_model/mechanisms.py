@@ -1,0 +1,170 @@
+"""Why cells are missing: a logistic model for each column's indicator."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from skcausalmiss._constraints import Constraints
+from skcausalmiss._graph import Edges, ancestors
+from skcausalmiss._model.information import Regressed, observed_fractions
+from skcausalmiss._model.logistic import Logistic, log_probability, spans_of
+from skcausalmiss._model.stepwise import select_parents
+from skcausalmiss._model.table import GappyTable
+
+# A column that is nearly always missing on one side of an indicator cannot be told to cause it.
+MIN_OVERLAP = 0.1
+
+
+@dataclass(frozen=True)
+class Mechanisms:
+    """The log odds that each column is missing.
+
+    They are linear in the columns and in other indicators. The second part lets columns go
+    missing together without being each other's cause.
+    """
+
+    coefficients: Tensor  # (d, 2d + 1): on the columns, on the indicators, and the intercept
+
+    @classmethod
+    def at_random(cls, missing: Tensor) -> Mechanisms:
+        """Return mechanisms without parents. Even a complete column gets a chance of a gap."""
+        n, d = missing.shape
+        coefficients = missing.new_zeros(d, 2 * d + 1, dtype=torch.float64)
+        coefficients[:, -1] = ((missing.sum(dim=0).double() + 0.5) / (n + 1)).logit()
+        return cls(coefficients)
+
+    @property
+    def weights(self) -> Tensor:
+        """The weight of each column on each indicator, [indicator, column]."""
+        return self.coefficients[:, : len(self.coefficients)]
+
+    @cached_property
+    def parents(self) -> Edges:
+        """Which columns, and then which indicators, each indicator depends on."""
+        return (self.coefficients[:, :-1] != 0).cpu().numpy()
+
+    def logits(self, x: Tensor, missing: Tensor, which: Tensor | slice = slice(None)) -> Tensor:
+        """Return the log odds of a gap in each row, for the columns in ``which``."""
+        on_values, on_indicators, intercepts = (
+            self.coefficients[which].float().split(x.shape[1], dim=1)
+        )
+        return torch.addmm(intercepts.T, x.float(), on_values.T).addmm_(
+            missing.float(), on_indicators.T
+        )
+
+    def log_probability(
+        self, x: Tensor, missing: Tensor, which: Tensor | slice = slice(None)
+    ) -> Tensor:
+        """Return the log probability of each row's indicators, or of those in ``which``."""
+        return log_probability(self.logits(x, missing, which), missing[:, which]).sum(dim=1)
+
+
+class MechanismFitter:
+    """Finds and fits the mechanisms of one table, on its completed copies."""
+
+    def __init__(
+        self, table: GappyTable, n_rows: int, constraints: Constraints, penalty: float
+    ) -> None:
+        self.missing, self.n_rows, self.penalty = table.missing, n_rows, penalty
+        self.targets = np.flatnonzero(table.missing.any(dim=0).cpu())
+        spans = spans_of(table.levels)
+        self.spans = torch.cat([spans, torch.ones_like(spans)])
+        columns, indicators = _candidates(table.missing)
+        self.pool = np.hstack([columns & constraints.indicator_allowed, indicators])
+        self.required = np.hstack([constraints.indicator_required, np.zeros_like(indicators)])
+
+    def refit(self, mechanisms: Mechanisms, draws: Tensor) -> Mechanisms:
+        """Take a Newton step on the weights, keeping the parents."""
+        targets = np.flatnonzero(mechanisms.parents.any(axis=1))
+        if not len(targets):
+            return mechanisms
+        start = mechanisms.coefficients[targets]
+        fit = self.regression(draws).fit(
+            targets, mechanisms.parents[targets], start, max_iterations=1
+        )
+        return _with_rows(
+            mechanisms, targets, torch.cat([fit.weights, fit.intercepts[:, None]], dim=1)
+        )
+
+    def select(
+        self, mechanisms: Mechanisms, draws: Tensor, banned: Edges | None = None
+    ) -> Mechanisms:
+        """Choose each indicator's parents, starting from the present ones."""
+        pool = self.pool if banned is None else self.pool & ~banned
+        return self._select(mechanisms, draws, pool, self.penalty)
+
+    def unsupported(
+        self, mechanisms: Mechanisms, draws: Tensor, pair: tuple[Tensor, Tensor]
+    ) -> Edges:
+        """Return the parents that only the drawn cells speak for, judging by a pair of draws."""
+        missing = self.missing[: len(pair[0])]
+        first, second = (
+            Regressed(
+                torch.cat([x, missing], dim=1),
+                missing.double() - mechanisms.logits(x, missing).sigmoid(),
+            )
+            for x in pair
+        )
+        prices = self.penalty / observed_fractions(first, second, mechanisms.parents)
+        kept = self._select(mechanisms, draws, mechanisms.parents, prices[self.targets])
+        return mechanisms.parents & ~kept.parents
+
+    def on_columns(self, mechanisms: Mechanisms, draws: Tensor) -> Tensor:
+        """Return the weights of the columns alone. An indicator inherits from those it follows."""
+        on_columns, follows = np.hsplit(mechanisms.parents, 2)
+        if not follows.any():
+            return mechanisms.weights
+        inherited = on_columns | (ancestors(follows) @ on_columns)
+        pool = np.hstack([inherited, np.zeros_like(follows)]) & self.pool
+        marginal = self._select(Mechanisms.at_random(self.missing), draws, pool, self.penalty)
+        followers = torch.as_tensor(follows.any(axis=1, keepdims=True), device=draws.device)
+        return torch.where(followers, marginal.weights, mechanisms.weights)
+
+    def regression(self, draws: Tensor) -> Logistic:
+        """Return the regressions of the indicators on the columns and on each other."""
+        design = torch.cat([draws.float(), self.missing], dim=1)
+        return Logistic(design, self.missing, self.spans, self.n_rows)
+
+    def _select(
+        self, mechanisms: Mechanisms, draws: Tensor, pool: Edges, penalty: float | np.ndarray
+    ) -> Mechanisms:
+        targets = self.targets
+        if not len(targets):
+            return mechanisms
+        chosen = select_parents(
+            self.regression(draws),
+            targets,
+            start=mechanisms.parents[targets],
+            pool=pool[targets],
+            required=self.required[targets],
+            penalty=penalty,
+            coefficients=mechanisms.coefficients[targets],
+        )
+        return _with_rows(mechanisms, targets, chosen.coefficients)
+
+
+def _with_rows(mechanisms: Mechanisms, targets: np.ndarray, rows: Tensor) -> Mechanisms:
+    coefficients = mechanisms.coefficients.clone()
+    coefficients[targets] = rows
+    return Mechanisms(coefficients)
+
+
+def _candidates(missing: Tensor) -> tuple[Edges, Edges]:
+    """Return the columns, and the indicators, that each indicator may depend on."""
+    gaps = missing.float()
+    both = (gaps.T @ gaps).cpu().numpy()
+    n, counts = len(missing), both.diagonal()
+    seen_in_gaps = counts[:, None] - both
+    seen_elsewhere = n - counts - seen_in_gaps
+    expected_share = MIN_OVERLAP * (1 - counts / n)
+    columns = (seen_in_gaps > expected_share * counts[:, None]) & (
+        seen_elsewhere > expected_share * (n - counts[:, None])
+    )
+    # Indicators with fewer gaps come first, which makes their joint distribution a chain.
+    rank = np.argsort(np.argsort(counts, kind="stable"))
+    return columns, (rank < rank[:, None]) & (counts > 0)

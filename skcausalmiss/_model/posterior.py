@@ -1,0 +1,147 @@
+"""The likelihood of incomplete rows and the means of their gaps, by importance sampling.
+
+All rows share one fixed set of draws, so a row's result depends on nothing but the row.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from skcausalmiss._model.equations import LinearEquations
+from skcausalmiss._model.gaussian import factorise, gaussian_step, group_by_gaps, precision_among
+from skcausalmiss._model.model import CausalModel
+from skcausalmiss._model.regression import LeastSquares, Moments
+from skcausalmiss._model.simulation import fixed_uniforms, simulate
+from skcausalmiss._model.table import GappyTable, binary_values, high_probability
+
+LINEAR_DRAWS = 64
+NONLINEAR_DRAWS = 512
+BLOCK_CELLS = 2**19
+
+
+class Proposal(NamedTuple):
+    """Completions of some rows."""
+
+    draws: Tensor  # (rows, draws, d)
+    log_density: Tensor  # (rows, draws), of the unknown cells under the proposal
+    mean: Tensor  # (rows, d), a rough mean to fall back on
+
+
+def log_likelihood(model: CausalModel, table: GappyTable) -> Tensor:
+    """Return log p(known cells, indicators) for each row."""
+    result = torch.cat(
+        [model.log_density(table.values[rows], table.missing[rows]) for rows in _blocks(table, 1)]
+    ).double()
+    for rows, _, log_weights in _weighted_completions(model, table):
+        result[rows] = log_weights.logsumexp(dim=1) - math.log(log_weights.shape[1])
+    return result
+
+
+def posterior_means(model: CausalModel, table: GappyTable) -> Tensor:
+    """Return the rows with each unknown cell's mean given the known cells and the indicators."""
+    result = table.values.clone()
+    for rows, proposal, log_weights in _weighted_completions(model, table):
+        weights = log_weights.softmax(dim=1)
+        weighted = (weights[:, None] @ proposal.draws)[:, 0]
+        # Where one draw takes all the weight, it is a worse guess than the rough mean.
+        doubt = weights.square().sum(dim=1, keepdim=True) - 1 / weights.shape[1]
+        result[rows] = weighted.lerp(proposal.mean, doubt)
+    return torch.where(table.unknown, result, table.values)
+
+
+def _blocks(table: GappyTable, n_draws: int) -> tuple[Tensor, ...]:
+    rows = torch.arange(len(table), device=table.values.device)
+    return rows.split(max(1, BLOCK_CELLS // (n_draws * table.values.shape[1])))
+
+
+def _weighted_completions(
+    model: CausalModel, table: GappyTable
+) -> Iterator[tuple[Tensor, Proposal, Tensor]]:
+    """Yield blocks of incomplete rows, their completions and the log importance weights."""
+    is_linear = isinstance(model.equations, LinearEquations)
+    proposer = _GaussianProposer(model) if is_linear else _AncestralProposer(model)
+    # Rows with as many gaps are neighbours, so that a block holds few groups.
+    counts, incomplete = table.unknown.sum(dim=1).sort()
+    incomplete = incomplete[counts > 0]
+    n_draws, d = proposer.n_draws, table.values.shape[1]
+    for rows in incomplete.split(max(1, BLOCK_CELLS // (n_draws * d))) if len(incomplete) else ():
+        block = table[rows]
+        proposal = proposer(block)
+        missing = block.missing.repeat_interleave(n_draws, dim=0)
+        joint = model.log_density(proposal.draws.view(-1, d), missing).view(-1, n_draws)
+        yield rows, proposal, joint - proposal.log_density
+
+
+class _GaussianProposer:
+    """Draws gaps from the Gaussian that has the graph and the moments of a linear model."""
+
+    n_draws = LINEAR_DRAWS
+
+    def __init__(self, model: CausalModel) -> None:
+        self.levels = model.levels
+        self.mean, self.precision = _matching_gaussian(model)
+        half = fixed_uniforms(self.n_draws // 2, len(self.mean), self.mean.device)
+        self.uniform = torch.cat([half, 1 - half])
+        self.normal = torch.special.ndtri(self.uniform).T
+
+    def __call__(self, table: GappyTable) -> Proposal:
+        mean = table.values[:, None].clone()
+        self._move(mean, table.unknown, self.normal[:, :1] * 0)
+        draws = mean.repeat(1, self.n_draws, 1)
+        log_density = draws.new_zeros(draws.shape[:2])
+        tossed = table.unknown & table.binary
+        if tossed.any():
+            chance = high_probability(mean, self.levels).clamp(0.02, 0.98)
+            is_high = self.uniform < chance
+            draws = torch.where(tossed[:, None], binary_values(is_high, self.levels), draws)
+            log_density += (torch.where(is_high, chance, 1 - chance).log() * tossed[:, None]).sum(
+                dim=2
+            )
+        log_density += self._move(draws, table.unknown & ~table.binary, self.normal)
+        return Proposal(draws, log_density, mean[:, 0])
+
+    def _move(self, draws: Tensor, gaps: Tensor, normal: Tensor) -> Tensor:
+        """Draw ``gaps`` given the other cells, in place, and return the log density."""
+        log_density = draws.new_zeros(draws.shape[:2])
+        by_column, slope = draws.mT, ((self.mean - draws) @ self.precision).mT
+        for group in group_by_gaps(gaps):
+            factor, noise = factorise(precision_among(self.precision, group)), normal[group.columns]
+            by_column[group] += gaussian_step(factor, slope[group], noise)
+            log_heights = (factor.diagonal(dim1=1, dim2=2) / math.sqrt(2 * math.pi)).log()
+            log_density[group.rows[:, 0]] = (log_heights[..., None] - noise.square() / 2).sum(dim=1)
+        return log_density
+
+
+def _matching_gaussian(model: CausalModel) -> tuple[Tensor, Tensor]:
+    """Return the mean and the precision matrix of a Gaussian that is close to a linear model."""
+    moments = Moments.of(simulate(model, 4096))
+    regression = LeastSquares(moments, 1)
+    fit = regression.fit(np.arange(len(model.edges)), model.edges)
+    unmixing = -fit.weights.fill_diagonal_(-1)
+    variance = regression.residual_variance(fit).clamp(min=1e-2 * model.binary)
+    return moments.mean, (unmixing.T / variance) @ unmixing
+
+
+class _AncestralProposer:
+    """Draws each gap from its own equation, causes first."""
+
+    n_draws = NONLINEAR_DRAWS
+
+    def __init__(self, model: CausalModel) -> None:
+        self.model = model
+
+    def __call__(self, table: GappyTable) -> Proposal:
+        n, d = table.values.shape
+        values, unknown = (
+            part.repeat_interleave(self.n_draws, dim=0) for part in (table.values, table.unknown)
+        )
+        draws = simulate(self.model, self.n_draws, values, ~unknown)
+        log_density = (self.model.cell_log_density(draws) * unknown).sum(dim=1).view(n, -1).double()
+        draws = draws.view(n, -1, d)
+        return Proposal(draws, log_density, draws.mean(dim=1))

@@ -1,0 +1,131 @@
+"""Markov chains over the unknown cells of a table."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+
+from skcausalmiss._model.equations import LinearEquations
+from skcausalmiss._model.gaussian import (
+    GapGroup,
+    factorise,
+    gaussian_step,
+    group_by_gaps,
+    precision_among,
+)
+from skcausalmiss._model.logistic import log_probability
+from skcausalmiss._model.model import CausalModel
+from skcausalmiss._model.table import GappyTable, binary_values
+from skcausalmiss._torch import Random
+
+BLOCK_CELLS = 2**19  # rows are swept in blocks, which bounds memory
+
+
+class Sampler:
+    """Redraws the unknown cells of each row given its other cells and its indicators."""
+
+    def __init__(self, table: GappyTable, random: Random) -> None:
+        self.random = random
+        size = BLOCK_CELLS // table.values.shape[1]
+        self.blocks = [slice(start, start + size) for start in range(0, len(table), size)]
+        self.table = table
+        self.groups = [group_by_gaps(table.unknown[rows] & ~table.binary) for rows in self.blocks]
+
+    def sweep(self, model: CausalModel, draws: Tensor) -> None:
+        """Move every unknown cell of ``draws`` once, in place."""
+        for rows, groups in zip(self.blocks, self.groups, strict=True):
+            x, table = draws[rows], self.table[rows]
+            one_by_one = table.unknown
+            if isinstance(model.equations, LinearEquations):
+                one_by_one = table.unknown & table.binary
+                if groups:
+                    proposal = self._propose_jointly(model, model.equations, x, groups)
+                    self._accept_jointly(model, x, proposal, table)
+            for cells in _rounds_of_cells(one_by_one):
+                self._move_cells(model, x, table.missing, *cells)
+
+    def _propose_jointly(
+        self, model: CausalModel, equations: LinearEquations, x: Tensor, groups: list[GapGroup]
+    ) -> Tensor:
+        """Draw each row's continuous gaps, which are Gaussian given the noise's components."""
+        unmixing = torch.eye(x.shape[1], dtype=x.dtype, device=x.device) - equations.weights
+        unmixing *= ~model.binary[:, None]
+        residuals = x - equations.predict(x)
+        if model.noise.is_gaussian:
+            precisions = model.noise.scale**-2
+            shared = (unmixing.T * precisions) @ unmixing
+        else:
+            means, precisions = model.noise.draw_components(
+                residuals, self.random.uniform(*x.shape)
+            )
+            residuals -= means
+        slope = residuals.mul_(precisions) @ -unmixing
+        loadings = unmixing.T.contiguous()
+        proposal = x.clone()
+        for group in groups:
+            if model.noise.is_gaussian:
+                precision = precision_among(shared, group)
+            else:
+                among = torch.nn.functional.embedding(group.columns, loadings)
+                precision = (among * precisions[group.rows]) @ among.mT
+            normal = self.random.normal(*group.columns.shape, 1)
+            step = gaussian_step(factorise(precision), slope[group][..., None], normal)
+            proposal.index_put_(group, step[..., 0], accumulate=True)
+        return proposal
+
+    def _accept_jointly(
+        self, model: CausalModel, x: Tensor, proposal: Tensor, table: GappyTable
+    ) -> None:
+        """Correct the proposal for the logistic factors: this is what undoes MNAR's bias."""
+        moved = (table.unknown.any(dim=0) & ~table.binary).double()
+        indicators = (model.mechanisms.weights.abs() @ moved).nonzero()[:, 0]
+        outcomes = (model.equations.weights.abs() @ moved * model.binary).nonzero()[:, 0]
+
+        def logistic_factors(rows: Tensor) -> Tensor:
+            total = model.mechanisms.log_probability(rows, table.missing, indicators)
+            if len(outcomes):
+                logits = model.equations.predict(rows)[:, outcomes]
+                total += log_probability(logits, rows[:, outcomes] > 0).sum(dim=1)
+            return total
+
+        if len(indicators) or len(outcomes):
+            accepted = self._accepts(logistic_factors(proposal) - logistic_factors(x))
+            torch.where(accepted[:, None], proposal, x, out=x)
+        else:
+            x.copy_(proposal)
+
+    def _move_cells(
+        self, model: CausalModel, x: Tensor, missing: Tensor, rows: Tensor, columns: Tensor
+    ) -> None:
+        """Take a Metropolis step on one cell in each of ``rows``."""
+        current, missing = x[rows], missing[rows]
+        cells = torch.arange(len(rows), device=x.device), columns
+        old = current[cells]
+        flipped = binary_values(old < 0, model.levels[:, columns])
+        new = torch.where(
+            model.binary[columns], flipped, self._wander(old, model.noise.scale[columns])
+        )
+        proposal = current.index_put(cells, new)
+        log_ratio = model.log_density(proposal, missing) - model.log_density(current, missing)
+        # Barker's rule: a flip that is always accepted would make the chain periodic.
+        accepted = self.random.uniform(len(rows)) < log_ratio.sigmoid()
+        x[rows, columns] = torch.where(accepted, new, old)
+
+    def _wander(self, values: Tensor, scale: Tensor) -> Tensor:
+        """Propose symmetrically: steps of many sizes, and now and then the mirror image."""
+        size, mirror = self.random.uniform(2, len(values))
+        step = scale * 8 ** (2 * size - 1.3) * self.random.normal(len(values))
+        return torch.where(mirror < 0.2, -values, values) + step
+
+    def _accepts(self, log_ratio: Tensor) -> Tensor:
+        return self.random.uniform(len(log_ratio)).log() < log_ratio
+
+
+def _rounds_of_cells(cells: Tensor) -> list[tuple[Tensor, Tensor]]:
+    """Split cells into rounds, as (rows, columns), in which no row comes twice."""
+    if not cells.any():
+        return []
+    rows, columns = cells.nonzero().T
+    rounds, order = cells.cumsum(dim=1)[rows, columns].sort(stable=True)
+    sizes = rounds.bincount()[1:].tolist()
+    return list(zip(rows[order].split(sizes), columns[order].split(sizes), strict=True))

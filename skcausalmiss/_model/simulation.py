@@ -1,0 +1,76 @@
+"""Rows simulated from a fitted model, and the effects of interventions on them."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.quasirandom import SobolEngine
+
+from skcausalmiss._graph import ancestors, generations
+from skcausalmiss._model.equations import LinearEquations
+from skcausalmiss._model.model import CausalModel
+from skcausalmiss._model.table import binary_values
+
+EFFECT_DRAWS = 2**14
+SHIFT = 0.25  # in standard deviations, to either side
+
+
+def fixed_uniforms(n_draws: int, n_columns: int, device: torch.device) -> Tensor:
+    """Return the same evenly spread draws from the unit cube at every call."""
+    points = SobolEngine(n_columns, scramble=True, seed=0).draw(n_draws, dtype=torch.float64)
+    return points.clamp(1e-9, 1 - 1e-9).to(device)
+
+
+def simulate(
+    model: CausalModel, n_draws: int, values: Tensor | None = None, held: Tensor | None = None
+) -> Tensor:
+    """Run the equations, causes first, on fixed noise.
+
+    The cells of ``values`` that ``held`` marks are set instead. The noise repeats every
+    ``n_draws`` rows.
+    """
+    d, device = len(model.binary), model.levels.device
+    uniform, other = fixed_uniforms(n_draws, 2 * d, device).chunk(2, dim=1)
+    noise = torch.where(
+        model.binary, uniform.logit(), model.noise.sample(other, torch.special.ndtri(uniform))
+    )
+    x = torch.zeros_like(noise) if values is None else values.clone()
+    noise = noise.repeat(len(x) // n_draws, 1)
+    for generation in generations(model.edges):
+        columns = torch.as_tensor(generation, device=device)
+        drawn = model.equations.predict(x)[:, columns] + noise[:, columns]
+        drawn = torch.where(
+            model.binary[columns], binary_values(drawn > 0, model.levels[:, columns]), drawn
+        )
+        x[:, columns] = (
+            drawn if held is None else torch.where(held[:, columns], x[:, columns], drawn)
+        )
+    return x
+
+
+def total_effects(model: CausalModel, cause: int) -> np.ndarray:
+    """Return the average change in each column's mean for a unit of ``cause``.
+
+    A binary cause is switched from low to high. Any other is shifted a little from where it is.
+    """
+    is_cause = torch.arange(len(model.binary), device=model.levels.device) == cause
+    reached = ancestors(model.edges)[:, cause]
+    if (
+        isinstance(model.equations, LinearEquations)
+        and not model.binary.cpu().numpy()[reached].any()
+    ):
+        unmixing = (-model.equations.weights).fill_diagonal_(1)
+        effects = torch.linalg.solve(unmixing, is_cause.double())
+    else:
+        natural = simulate(model, EFFECT_DRAWS)
+        if model.binary[cause]:
+            low, high = (level.expand_as(natural) for level in model.levels)
+        else:
+            low, high = natural - SHIFT, natural + SHIFT
+        held = is_cause.expand_as(natural)
+        change = (
+            simulate(model, EFFECT_DRAWS, high, held) - simulate(model, EFFECT_DRAWS, low, held)
+        ).mean(dim=0)
+        effects = change / change[cause]
+    return np.where(reached | is_cause.cpu().numpy(), effects.cpu().numpy(), 0.0)
