@@ -1,0 +1,1 @@
+"""Searches for an order or a graph."""

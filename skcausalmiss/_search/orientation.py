@@ -1,0 +1,34 @@
+"""Which edges of a linear graph have a direction that the data can tell."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from skcausalmiss._graph import Edges, ancestors, compelled
+from skcausalmiss._search.scores import NodeScores
+
+# The deviance by which a direction must beat its reverse: a likelihood ratio of about 150.
+DECISIVE = 10.0
+
+
+def oriented_edges(
+    scores: NodeScores, edges: Edges, known_share: np.ndarray | float = 1.0
+) -> Edges:
+    """Return the edges that the noise, the knowledge or the rest of the graph orients.
+
+    ``known_share`` is the share of rows in which both ends of each edge were observed.
+    """
+    effects, causes = np.nonzero(edges)
+    if not len(effects):
+        return edges.copy()
+    column = np.arange(len(edges))
+    is_cause, is_effect = causes[:, None] == column, effects[:, None] == column
+    given = (edges[effects] | edges[causes]) & ~is_cause & ~ancestors(edges).T[causes]
+    ends = np.concatenate([effects, causes])
+    forward = scores.cost(ends, np.vstack([given | is_cause, given]))
+    backward = scores.cost(ends, np.vstack([given, given | is_effect]))
+    evidence = np.zeros(edges.shape)
+    evidence[edges] = (backward - forward).reshape(2, -1).sum(axis=0)
+    constraints = scores.constraints
+    known = (evidence * known_share > DECISIVE) | constraints.precedes | ~constraints.allowed.T
+    return compelled(edges, known)

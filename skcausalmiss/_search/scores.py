@@ -1,0 +1,83 @@
+"""The penalised likelihood of linear non-Gaussian and logistic nodes, on completed rows."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from skcausalmiss._constraints import Constraints
+from skcausalmiss._graph import Edges
+from skcausalmiss._model.logistic import Logistic, spans_of
+from skcausalmiss._model.regression import Indices, LeastSquares, Moments
+from skcausalmiss._model.shape import negentropy
+from skcausalmiss._model.stepwise import select_parents
+
+SHAPE_ROWS = 20_000  # enough to tell the shape of a noise
+BATCH_CELLS = 2**20
+
+
+class NodeScores:
+    """Chooses and scores the parents of nodes. Lower is better.
+
+    ``draws`` are completed copies of a table of ``n_rows`` rows, and ``moments`` may pool more.
+    """
+
+    def __init__(
+        self,
+        draws: Tensor,
+        moments: Moments,
+        n_rows: int,
+        levels: Tensor,
+        constraints: Constraints,
+        penalty: float,
+    ) -> None:
+        self.constraints, self.penalty = constraints, penalty
+        self.binary = (levels[1] > 0).cpu().numpy()
+        self.linear = LeastSquares(moments, n_rows)
+        if self.binary.any():
+            self.logistic = Logistic(draws, draws > 0, spans_of(levels), n_rows)
+        self.sample = draws[:SHAPE_ROWS]
+        self.shape_rows = min(n_rows, SHAPE_ROWS)
+        self._known: dict[tuple[int, bytes], float] = {}
+
+    def select(
+        self, targets: Indices, start: Edges, pool: Edges, prices: NDArray[np.float64] | None = None
+    ) -> Edges:
+        """Return the best parents for each target from its row of ``pool``."""
+        parents = np.zeros_like(pool)
+        for is_binary in set(self.binary[targets]):
+            rows = self.binary[targets] == is_binary
+            parents[rows] = select_parents(
+                self.logistic if is_binary else self.linear,
+                targets[rows],
+                start=start[rows],
+                pool=pool[rows] & self.constraints.allowed[targets[rows]],
+                required=self.constraints.required[targets[rows]],
+                penalty=self.penalty if prices is None else prices[rows],
+            ).parents
+        return parents
+
+    def cost(self, targets: Indices, parents: Edges) -> NDArray[np.float64]:
+        """Return each target's deviance plus the penalty on its parents."""
+        keys = [
+            (target, row.tobytes()) for target, row in zip(targets.tolist(), parents, strict=True)
+        ]
+        new = {key: row for row, key in enumerate(keys) if key not in self._known}
+        for is_binary, deviance in (False, self._linear_deviance), (True, self._logistic_deviance):
+            rows = [row for row in new.values() if self.binary[targets[row]] == is_binary]
+            size = max(1, BATCH_CELLS // len(self.sample))
+            for batch in (rows[start : start + size] for start in range(0, len(rows), size)):
+                values = deviance(targets[batch], parents[batch]).tolist()
+                self._known.update(zip((keys[row] for row in batch), values, strict=True))
+        return np.array([self._known[key] for key in keys]) + self.penalty * parents.sum(axis=1)
+
+    def _linear_deviance(self, targets: Indices, parents: Edges) -> Tensor:
+        fit = self.linear.fit(targets, parents)
+        unmixing = (-fit.weights).scatter_(1, fit.targets[:, None], 1.0)
+        residuals = (unmixing @ (self.sample - self.sample.mean(dim=0)).T).float()
+        residuals *= residuals.square().mean(dim=1, keepdim=True).clamp(min=1e-20).rsqrt()
+        return fit.deviance - 2 * self.shape_rows * negentropy(residuals, self.shape_rows)
+
+    def _logistic_deviance(self, targets: Indices, parents: Edges) -> Tensor:
+        return self.logistic.fit(targets, parents).deviance
