@@ -1,6 +1,7 @@
 """Causal discovery from tables with missing values, as scikit-learn estimators."""
 
 from skcausalmiss._knowledge import Knowledge
+from skcausalmiss._mlingam import MLiNGAM
 
-__all__ = ["Knowledge"]
+__all__ = ["Knowledge", "MLiNGAM"]
 __version__ = "0.1.0"

@@ -1,0 +1,333 @@
+"""What the estimators share: reading the table, publishing the graph, and the fitted model."""
+
+from __future__ import annotations
+
+import warnings
+from abc import ABCMeta, abstractmethod
+from collections.abc import Hashable
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import torch
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor
+
+from skcausalmiss._constraints import Constraints
+from skcausalmiss._graph import Edges, topological_order
+from skcausalmiss._knowledge import Knowledge, column_index
+from skcausalmiss._model.em import StochasticEM
+from skcausalmiss._model.model import CausalModel
+from skcausalmiss._model.posterior import log_likelihood, posterior_means
+from skcausalmiss._model.simulation import total_effects
+from skcausalmiss._model.table import GappyTable
+from skcausalmiss._sklearn import Interval, fit_context
+from skcausalmiss._table import Scaling, read_table
+from skcausalmiss._torch import Device, Random, Seed, resolve_device
+
+if TYPE_CHECKING:
+    import networkx as nx
+    import pandas as pd
+
+MIN_ROWS = 10
+
+
+class GraphEstimator(BaseEstimator, metaclass=ABCMeta):
+    """An estimator that learns a causal graph among the columns of a table."""
+
+    _parameter_constraints: ClassVar[dict] = {
+        "knowledge": [Knowledge, None],
+        "missing_values": "no_validation",
+        "device": [str, Integral, torch.device],
+        "random_state": ["random_state"],
+    }
+
+    knowledge: Knowledge | None
+    missing_values: Any
+    device: Device
+    random_state: Seed
+    adjacency_matrix_: np.ndarray
+    _oriented: Edges
+
+    def get_edges(self) -> pd.DataFrame:
+        """List the edges, causes first.
+
+        Returns
+        -------
+        DataFrame
+            The columns ``cause``, ``effect``, ``weight`` and ``oriented``, which is false where
+            the data fit the reverse direction about as well.
+        """
+        import pandas as pd
+
+        check_is_fitted(self)
+        order = np.asarray(self.causal_order_)
+        causes, effects = order[np.argwhere(self.adjacency_matrix_[np.ix_(order, order)].T).T]
+        names = pd.Index(self._schema.names, tupleize_cols=False)
+        return pd.DataFrame(
+            {
+                "cause": names[causes],
+                "effect": names[effects],
+                "weight": self.adjacency_matrix_[effects, causes],
+                "oriented": self._oriented[effects, causes],
+            }
+        )
+
+    def to_networkx(self) -> nx.DiGraph:
+        """Return the graph, with the column names as nodes and arrows from cause to effect.
+
+        Returns
+        -------
+        networkx.DiGraph
+            Each edge has the attributes ``weight`` and ``oriented``.
+        """
+        import networkx as nx
+
+        edges, graph = self.get_edges(), nx.DiGraph()
+        graph.add_nodes_from(self._schema.names)
+        for cause, effect, weight, oriented in edges.itertuples(index=False):
+            graph.add_edge(cause, effect, weight=weight, oriented=oriented)
+        return graph
+
+    def total_effect(self, cause: Hashable, effect: Hashable) -> float:
+        """Return how much the mean of ``effect`` changes when ``cause`` is raised by one unit.
+
+        Through binary or non-linear nodes this is an average over the population, by simulation.
+
+        Parameters
+        ----------
+        cause, effect : str or int
+            Columns, by name or index.
+
+        Returns
+        -------
+        float
+            The effect along all directed paths, in the columns' own units.
+        """
+        check_is_fitted(self)
+        i, j = (column_index(column, self._schema.names) for column in (effect, cause))
+        return float(self._total_effects(j)[i])
+
+    @abstractmethod
+    def _total_effects(self, cause: int) -> np.ndarray:
+        """Return the total effect of one column on each."""
+
+    def _read(self, X: Any) -> tuple[np.ndarray, Constraints]:
+        """Read the table for `fit`; return its rows that are not empty, and what to obey."""
+        values, self._schema = read_table(
+            self, X, missing_values=self.missing_values, min_rows=MIN_ROWS
+        )
+        empty = np.isnan(values).all(axis=1)
+        if empty.any():
+            values = values[~empty]
+        constraints = (self.knowledge or Knowledge()).resolve(self._schema.names)
+        required = constraints.required | constraints.required_paths
+        named = (
+            required.any(axis=0) | required.any(axis=1) | constraints.indicator_required.any(axis=0)
+        )
+        self._scaling = Scaling.fit(values, self._schema.names, keep=np.flatnonzero(named).tolist())
+        return values, constraints
+
+    def _spread(self, matrix: np.ndarray) -> np.ndarray:
+        """Put a matrix over the fitted columns in the user's column order."""
+        columns, d = self._scaling.columns, self._scaling.n_features
+        spread = np.zeros((d, d), dtype=matrix.dtype)
+        spread[np.ix_(columns, columns)] = matrix
+        return spread
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a search is given. Apart from ``values``, it is in the order of the fitted columns."""
+
+    values: np.ndarray  # in the user's units and column order
+    scaling: Scaling
+    table: GappyTable
+    constraints: Constraints
+    sparsity: float
+    random: Random
+
+    def start_em(self) -> StochasticEM:
+        """Return completed copies of the table, ready for the warm-up."""
+        return StochasticEM(self.table, self.constraints, self.sparsity, self.random)
+
+
+class Discovery(NamedTuple):
+    """What a search returns."""
+
+    model: CausalModel
+    missingness: Tensor  # the weights of the columns on the indicators
+    oriented: Edges
+    n_iter: int
+    converged: bool
+
+
+class BaseDiscovery(OneToOneFeatureMixin, TransformerMixin, GraphEstimator):
+    """An estimator of a causal graph and of the reasons for the gaps in a table."""
+
+    _parameter_constraints: ClassVar[dict] = {
+        **GraphEstimator._parameter_constraints,
+        "sparsity": [Interval(Real, 0, None, closed="left")],
+        "verbose": ["verbose"],
+    }
+
+    sparsity: float
+
+    @abstractmethod
+    def _discover(self, task: Task) -> Discovery:
+        """Find the graph of a table that has at least one column, and fit its model."""
+
+    @fit_context(prefer_skip_nested_validation=False)
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the graph and the missingness mechanisms.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The table, with NaN for a gap. It is not changed.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        device = resolve_device(self.device)
+        values, constraints = self._read(X)
+        scaling = self._scaling
+        self._model: CausalModel | None = None
+        weights = missingness = np.zeros((0, 0))
+        oriented, self.n_iter_, self.converged_ = weights != 0, 1, True
+        if len(scaling.columns):
+            table, random = self._standardise(values, device), Random(self.random_state, device)
+            found = self._discover(
+                Task(
+                    values, scaling, table, constraints.take(scaling.columns), self.sparsity, random
+                )
+            )
+            self._model, on_indicators, oriented, self.n_iter_, self.converged_ = found
+            weights, missingness = (
+                found.model.equations.weights.cpu().numpy(),
+                on_indicators.cpu().numpy(),
+            )
+        # A binary column's equation is in log odds, which have no unit.
+        units = np.where(scaling.binary, np.sign(scaling.scale), scaling.scale)
+        self.adjacency_matrix_ = self._spread(weights * units[:, None] / scaling.scale) + 0.0
+        self.missingness_graph_ = self._spread(missingness / scaling.scale) + 0.0
+        self.missingness_type_ = _missingness_types(
+            self.missingness_graph_, np.isnan(values).any(axis=0)
+        )
+        self.causal_order_ = topological_order((self.adjacency_matrix_ != 0) | constraints.precedes)
+        self._oriented = self._spread(oriented)
+        if not self.converged_:
+            warnings.warn(
+                f"{type(self).__name__} stopped after {self.n_iter_} iterations while the graph "
+                "was still changing. Raise max_iter, or raise sparsity to drop the doubtful edges.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        return self
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Return the mean log likelihood of the rows' observed cells and of their gaps.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The table, with NaN for a gap.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        float
+            In the columns' own units. Higher is better.
+        """
+        check_is_fitted(self)
+        values = self._schema.read(self, X)
+        if self._model is None:
+            return 0.0
+        table = self._standardise(values, self._model.levels.device)
+        measured = (~table.unknown & ~table.binary).sum(dim=0).cpu().numpy() / len(table)
+        in_standard_units = log_likelihood(self._model, table).mean().item()
+        return float(in_standard_units - measured @ np.log(np.abs(self._scaling.scale)))
+
+    def transform(self, X: Any) -> Any:
+        """Fill each gap with its mean given the row's observed cells and which cells are missing.
+
+        Binary and ordered columns get a label. Observed cells are left as they are.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The table, with NaN for a gap.
+
+        Returns
+        -------
+        ndarray or DataFrame of shape (n_samples, n_features)
+            A filled copy. It is a frame if ``X`` is one that has labels, or after `set_output`.
+        """
+        check_is_fitted(self)
+        values = self._schema.read(self, X)
+        means = values[:, :0]
+        if self._model is not None:
+            table = self._standardise(values, self._model.levels.device)
+            means = posterior_means(self._model, table).cpu().numpy()
+        return self._schema.restore(self._scaling.fill(values, means), X)
+
+    def to_networkx(self, missingness: bool = False) -> nx.DiGraph:
+        """Return the graph, with the column names as nodes and arrows from cause to effect.
+
+        Parameters
+        ----------
+        missingness : bool, default=False
+            Add a node for each column with gaps, named ``R_`` and the column's name, with arrows
+            from the causes of those gaps. Its attribute ``indicator_of`` is the column.
+
+        Returns
+        -------
+        networkx.DiGraph
+            Each edge has the attributes ``weight`` and ``oriented``.
+        """
+        graph, names = super().to_networkx(), self._schema.names
+        for i in np.flatnonzero(self.missingness_type_ != "complete") if missingness else ():
+            indicator = f"R_{names[i]}"
+            while indicator in graph:
+                indicator += "_"
+            graph.add_node(indicator, indicator_of=names[i])
+            for j in np.flatnonzero(self.missingness_graph_[i]):
+                weight = float(self.missingness_graph_[i, j])
+                graph.add_edge(names[j], indicator, weight=weight, oriented=True)
+        return graph
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _total_effects(self, cause: int) -> np.ndarray:
+        columns, scale = self._scaling.columns, self._scaling.scale
+        effects = (np.arange(self._scaling.n_features) == cause).astype(float)
+        if self._model is not None and cause in columns:
+            position = columns.tolist().index(cause)
+            effects[columns] = total_effects(self._model, position) * scale / scale[position]
+        return effects + 0.0
+
+    def _standardise(self, values: np.ndarray, device: torch.device) -> GappyTable:
+        z = self._scaling.standardise(values)
+        missing = np.isnan(z)
+        unknown = missing | self._scaling.outliers(z)
+        z[unknown] = 0
+        parts = z, unknown, missing, self._scaling.levels.copy()
+        return GappyTable(*(torch.from_numpy(part).to(device) for part in parts))
+
+
+def _missingness_types(missingness: np.ndarray, has_gaps: np.ndarray) -> np.ndarray:
+    parents = missingness != 0
+    cases = [~has_gaps, (parents & has_gaps).any(axis=1), parents.any(axis=1)]
+    return np.select(cases, ["complete", "MNAR", "MAR"], default="MCAR").astype(object)

@@ -1,0 +1,33 @@
+"""Every public estimator, found by itself, with settings that make it cheap."""
+
+import importlib
+import inspect
+import pkgutil
+
+from sklearn.base import BaseEstimator
+
+import skcausalmiss
+from skcausalmiss._base import BaseDiscovery
+
+# One instance for each dictionary. An estimator that is not listed runs at its defaults.
+SETTINGS = {
+    "MLiNGAM": [{}],
+}
+
+
+def public_estimators():
+    names = [module.name for module in pkgutil.iter_modules(skcausalmiss.__path__)]
+    modules = [importlib.import_module(f"skcausalmiss.{name}") for name in names if name[0] != "_"]
+    for module in skcausalmiss, *modules:
+        for name in module.__all__:
+            member = getattr(module, name)
+            if inspect.isclass(member) and issubclass(member, BaseEstimator):
+                for settings in SETTINGS.get(name, [{}]):
+                    estimator = member(**settings)
+                    if "random_state" in estimator.get_params():
+                        estimator.set_params(random_state=0)
+                    yield estimator
+
+
+ESTIMATORS = list(public_estimators())
+DISCOVERERS = [estimator for estimator in ESTIMATORS if isinstance(estimator, BaseDiscovery)]
