@@ -11,15 +11,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from skcausalmiss._constraints import Constraints
 from skcausalmiss._graph import Edges, topological_order
 from skcausalmiss._knowledge import Knowledge, column_index
+from skcausalmiss._model.completion import draw_completions
 from skcausalmiss._model.em import StochasticEM
 from skcausalmiss._model.model import CausalModel
 from skcausalmiss._model.posterior import log_likelihood, posterior_means
@@ -280,6 +281,53 @@ class BaseDiscovery(OneToOneFeatureMixin, TransformerMixin, GraphEstimator):
             means = posterior_means(self._model, table).cpu().numpy()
         return self._schema.restore(self._scaling.fill(values, means), X)
 
+    def sample_imputations(
+        self, X: Any, n: int = 5, *, refit: bool = True, random_state: Seed = None
+    ) -> list[Any]:
+        """Draw several completions of a table, for analyses that are pooled by Rubin's rules.
+
+        A gap is drawn given the row's observed cells and which cells are missing.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The table, with NaN for a gap.
+        n : int, default=5
+            The number of completions.
+        refit : bool, default=True
+            Draw each completion under a model fitted to a new bootstrap resample of ``X``, so
+            that their spread includes the uncertainty of the graph and of its parameters. This
+            costs ``n`` fits. With False the fitted model is taken as true, which suits rows that
+            it was not fitted to, but makes pooled intervals too narrow on those that it was.
+        random_state : int, RandomState or None, default=None
+            The seed of the draws. None takes the estimator's.
+
+        Returns
+        -------
+        list of ndarray or DataFrame
+            Filled copies of ``X``, which are frames if it is one.
+
+        Examples
+        --------
+        >>> from skcausalmiss import MLiNGAM
+        >>> from skcausalmiss.datasets import ampute, make_linear
+        >>> X, _ = make_linear(300, 3, noise="uniform", random_state=0)
+        >>> X, _ = ampute(X, "MNAR", random_state=0)
+        >>> tables = MLiNGAM(random_state=0).fit(X).sample_imputations(X, 2)
+        >>> len(tables), bool(np.isnan(tables).any())
+        (2, False)
+        """
+        check_is_fitted(self)
+        check_scalar(n, "n", Integral, min_val=1)
+        values = self._schema.read(self, X)
+        seed = self.random_state if random_state is None else random_state
+        random = Random(seed, resolve_device(self.device))
+        if refit and np.isnan(values).any():
+            draws = [self._refit(values, random)._complete(values, 1, random)[0] for _ in range(n)]
+        else:
+            draws = self._complete(values, n, random)
+        return [self._schema.restore(filled, X, keep_frame=True) for filled in draws]
+
     def to_networkx(self, missingness: bool = False) -> nx.DiGraph:
         """Return the graph, with the column names as nodes and arrows from cause to effect.
 
@@ -317,6 +365,29 @@ class BaseDiscovery(OneToOneFeatureMixin, TransformerMixin, GraphEstimator):
             position = columns.tolist().index(cause)
             effects[columns] = total_effects(self._model, position) * scale / scale[position]
         return effects + 0.0
+
+    def _complete(self, values: np.ndarray, n: int, random: Random) -> list[np.ndarray]:
+        """Draw ``n`` completions under the fitted model, in the user's units."""
+        if self._model is None:
+            return [self._scaling.fill(values, values[:, :0]) for _ in range(n)]
+        table = self._standardise(values, random.device)
+        draws = draw_completions(self._model, table, n, random)
+        return [self._scaling.fill(values, z.cpu().numpy()) for z in draws]
+
+    def _refit(self, values: np.ndarray, random: Random) -> Self:
+        """Return a clone fitted to a resample, or ``self`` if that would lose a column."""
+        import pandas as pd
+
+        rows = values[random.numpy.integers(len(values), size=len(values))]
+        refitted = clone(self).set_params(missing_values=np.nan, random_state=random.seed())
+        try:
+            with warnings.catch_warnings(action="ignore"):  # `fit` has given them once
+                refitted.fit(pd.DataFrame(rows, columns=self._schema.names))
+        except ValueError as error:
+            error.add_note("A resample of X could not be fitted. For a few rows, pass refit=False.")
+            raise
+        is_whole = np.isin(self._scaling.columns, refitted._scaling.columns).all()
+        return refitted if is_whole else self
 
     def _standardise(self, values: np.ndarray, device: torch.device) -> GappyTable:
         z = self._scaling.standardise(values)

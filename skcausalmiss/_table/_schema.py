@@ -43,13 +43,15 @@ class Schema:
         """Return new rows as a fresh float64 array, with NaN for a gap."""
         return self._encode(_validate(estimator, X, reset=False))
 
-    def restore(self, filled: np.ndarray, X: Any) -> Any:
+    def restore(self, filled: np.ndarray, X: Any, *, keep_frame: bool = False) -> Any:
         """Return `X` with its gaps taken from `filled`, which is `read(X)` without NaN.
 
         A table of numbers comes back as `filled` itself. One with labels comes back in the
         container of `X`, where only columns of numbers that had gaps or were text change dtype.
+        With `keep_frame`, so does any frame.
         """
-        if all(coding.labels is None and not coding.blank for coding in self.codings):
+        keep = keep_frame and hasattr(X, "columns")
+        if not keep and all(coding.labels is None and not coding.blank for coding in self.codings):
             return filled
         table = as_table(X)
         changed, has_labels = {}, False
@@ -63,7 +65,7 @@ class Schema:
                     changed[j][gaps] = coding.decode(filled[gaps, j])
             elif gaps.any() or column.cells.dtype == object:
                 changed[j] = filled[:, j].copy()
-        return replace_columns(table, changed) if has_labels else filled
+        return replace_columns(table, changed) if has_labels or keep else filled
 
     def _encode(self, table: Any) -> np.ndarray:
         if is_numeric_array(table) and all(coding.labels is None for coding in self.codings):
