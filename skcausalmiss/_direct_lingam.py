@@ -1,0 +1,210 @@
+"""DirectLiNGAM as a scikit-learn estimator, for complete tables and the deletion baselines."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Hashable, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from sklearn.utils import Tags
+from torch import Tensor
+
+from skcausalmiss._base import MIN_ROWS, GraphEstimator
+from skcausalmiss._constraints import Constraints
+from skcausalmiss._graph import Edges, predecessors, topological_order
+from skcausalmiss._knowledge import Knowledge
+from skcausalmiss._model.regression import Indices, Moments
+from skcausalmiss._search.direct import direct_lingam
+from skcausalmiss._search.orientation import oriented_edges
+from skcausalmiss._search.scores import NodeScores
+from skcausalmiss._sklearn import StrOptions, fit_context
+from skcausalmiss._table import read_table
+from skcausalmiss._table._messages import name_columns
+from skcausalmiss._torch import Device, Seed, resolve_device
+
+# An eigenvalue of the correlations below this is rounding: no regression can be solved there.
+SINGULAR = 1e-11
+
+
+class DirectLiNGAM(GraphEstimator):
+    """Learn a linear non-Gaussian causal graph from a complete table.
+
+    This is `lingam.DirectLiNGAM` (Shimizu et al., 2011), with the same order and weights, and
+    with its pairwise step in torch. Like lingam, it reads every cell as a plain number: binary
+    columns, IDs and outliers get no special care, as they do in `MLiNGAM`. Only columns that are
+    constant or follow exactly from others are set aside, with a warning.
+
+    Parameters
+    ----------
+    knowledge : Knowledge, default=None
+        What is known about the graph. It always holds in the result.
+    deletion : {"listwise", "regressionwise"}, default=None
+        What to do with gaps. ``None`` refuses them. ``"listwise"`` drops every incomplete row,
+        and ``"regressionwise"`` only the rows that each regression cannot use. Both are baselines
+        that are biased unless cells are missing completely at random: prefer `MLiNGAM`.
+    missing_values : scalar, list or dict, default=np.nan
+        Codes for a gap, for all columns or by column. NaN is always a gap.
+    device : str, int or torch.device, default="cpu"
+        Where the pairwise step runs. ``"auto"`` takes a CUDA device if there is one.
+    random_state : int or RandomState, default=None
+        Accepted as in lingam. The method draws no random numbers.
+
+    Attributes
+    ----------
+    adjacency_matrix_ : ndarray of shape (n_features, n_features)
+        ``[i, j]`` is the effect of column ``j`` on column ``i``, in the columns' own units.
+    causal_order_ : ndarray of shape (n_features,)
+        Column indices, causes first.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if ``X`` is a frame with text names.
+
+    See Also
+    --------
+    MLiNGAM : The same model, for tables with gaps.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skcausalmiss import DirectLiNGAM
+    >>> dose, noise = np.random.default_rng(0).uniform(size=(2, 1000))
+    >>> model = DirectLiNGAM().fit(np.column_stack([2 * dose + noise, dose]))
+    >>> model.get_edges().round(1)
+       cause  effect  weight  oriented
+    0      1       0     2.0      True
+    """
+
+    _parameter_constraints: ClassVar[dict] = {
+        **GraphEstimator._parameter_constraints,
+        "deletion": [StrOptions({"listwise"}), None],
+    }
+
+    def __init__(
+        self,
+        *,
+        knowledge: Knowledge | None = None,
+        deletion: str | None = None,
+        missing_values: Any = np.nan,
+        device: Device = "cpu",
+        random_state: Seed = None,
+    ) -> None:
+        self.knowledge = knowledge
+        self.deletion = deletion
+        self.missing_values = missing_values
+        self.device = device
+        self.random_state = random_state
+
+    @fit_context(prefer_skip_nested_validation=True)
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the graph.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The table. It is not changed.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        device = resolve_device(self.device)
+        values, self._schema = read_table(
+            self, X, missing_values=self.missing_values, min_rows=MIN_ROWS
+        )
+        names = self._schema.names
+        constraints = (self.knowledge or Knowledge()).resolve(names)
+        rows = self._complete_rows(values)
+        scale = _standardise(values, rows)
+        columns = _usable_columns(values[rows], names, constraints)
+        self.adjacency_matrix_ = np.zeros(constraints.allowed.shape)
+        self._oriented, earlier = np.zeros((2, *constraints.allowed.shape), dtype=bool)
+        if len(columns):
+            block, among = np.ix_(columns, columns), constraints.take(columns)
+            z = torch.from_numpy(values[np.ix_(rows, columns)]).to(device)
+            order, weights = direct_lingam(z, among)
+            self.adjacency_matrix_[block] = weights * scale[columns, None] / scale[columns] + 0.0
+            self._oriented[block] = _oriented(z, weights != 0, among)
+            earlier[block] = predecessors(order)
+        self.causal_order_ = topological_order(earlier | constraints.precedes)
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.deletion is not None
+        return tags
+
+    def _total_effects(self, cause: int) -> np.ndarray:
+        effects = (np.arange(self.n_features_in_) == cause).astype(float)
+        for node in self.causal_order_:
+            effects[node] += self.adjacency_matrix_[node] @ effects
+        return effects
+
+    def _complete_rows(self, values: np.ndarray) -> np.ndarray:
+        """Mark the rows without a gap, not counting columns that are empty."""
+        gaps = np.isnan(values)
+        if self.deletion is None and gaps.any():
+            where = name_columns(self._schema.names[j] for j in np.flatnonzero(gaps.any(axis=0)))
+            raise ValueError(
+                f"X has gaps (NaN) in {where}, and DirectLiNGAM needs a complete table. Use "
+                "MLiNGAM, which models the gaps, or deletion='listwise' or 'regressionwise' for "
+                "a baseline that drops rows."
+            )
+        gaps = gaps[:, ~gaps.all(axis=0)]
+        rows = ~gaps.any(axis=1)
+        if rows.sum() < (needed := max(MIN_ROWS, gaps.shape[1] + 1)):
+            raise ValueError(
+                f"Too few rows: X has {rows.sum()} complete row(s), and DirectLiNGAM needs "
+                f"{needed} for {gaps.shape[1]} columns. "
+                + ("Use MLiNGAM, which takes every row." if gaps.any() else "Select fewer columns.")
+            )
+        return rows
+
+
+def _standardise(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Give ``rows`` mean 0 and variance 1 in place, or zeros if constant; return the scales."""
+    values -= values[rows.argmax()]
+    # A first, rough scale keeps the squares of huge and of tiny units finite.
+    span = np.abs(values[rows]).max(axis=0)
+    values[:, ~(span > 0)] = 0
+    np.divide(values, span, out=values, where=span > 0)
+    values -= values[rows].mean(axis=0)
+    sd = values[rows].std(axis=0)
+    np.divide(values, sd, out=values, where=sd > 0)
+    return span * sd
+
+
+def _usable_columns(z: np.ndarray, names: Sequence[Hashable], constraints: Constraints) -> Indices:
+    """Return columns that are linearly independent, and warn of the others."""
+    correlation = z.T @ z / len(z)
+    varies = correlation.diagonal() > 0
+    required = constraints.required | constraints.required_paths
+    spared = (required | required.T).any(axis=0)
+    usable = varies.copy()
+    while len(columns := np.flatnonzero(usable)):
+        eigenvalues, vectors = np.linalg.eigh(correlation[np.ix_(columns, columns)])
+        if eigenvalues[0] > SINGULAR:
+            break
+        # The largest term of an exact relation is the total, if there is one.
+        size = np.square(vectors[:, eigenvalues <= SINGULAR]).sum(axis=1).round(6)
+        usable[columns[np.lexsort([size, (size > 0) & ~spared[columns]])[-1]]] = False
+    for aside, reason in [
+        (~varies, "the values are constant or absent in the complete rows"),
+        (varies & ~usable, "the values duplicate or follow exactly from other columns"),
+    ]:
+        if aside.any():
+            where = name_columns(names[j] for j in np.flatnonzero(aside))
+            warnings.warn(f"Set aside {where}, with no edges: {reason}.", stacklevel=4)
+    return columns
+
+
+def _oriented(z: Tensor, edges: Edges, constraints: Constraints) -> Edges:
+    """Judge the directions by the likelihood, in which binary columns are logistic nodes."""
+    levels = torch.stack(list(z.aminmax(dim=0)))
+    levels *= ((z == levels[0]) | (z == levels[1])).all(dim=0)
+    return oriented_edges(NodeScores(z, Moments.of(z), len(z), levels, constraints, 0.0), edges)

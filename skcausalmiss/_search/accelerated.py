@@ -1,0 +1,40 @@
+"""lingam's DirectLiNGAM with its three slow steps replaced. Importing lingam takes seconds."""
+
+from __future__ import annotations
+
+import lingam
+import numpy as np
+import torch
+
+from skcausalmiss._constraints import Constraints
+from skcausalmiss._graph import predecessors
+from skcausalmiss._model.regression import Indices, LeastSquares, Moments
+from skcausalmiss._search.lasso import adaptive_lasso
+from skcausalmiss._search.pairwise import exogeneity, likelihood_ratios
+
+
+class AcceleratedLiNGAM(lingam.DirectLiNGAM):
+    """Runs lingam's loop on standardised columns, under our constraints."""
+
+    def __init__(self, constraints: Constraints, device: torch.device) -> None:
+        super().__init__()
+        self.constraints, self.device = constraints, device
+
+    def _search_causal_order(self, X: np.ndarray, U: Indices) -> int:
+        free = np.flatnonzero(~self.constraints.precedes[np.ix_(U, U)].any(axis=1))
+        ratios = likelihood_ratios(torch.from_numpy(X[:, U]).to(self.device))
+        return int(U[free[int(exogeneity(ratios)[free].argmax())]])
+
+    def _residual(self, xi: np.ndarray, xj: np.ndarray) -> np.ndarray:
+        return xi - (xi @ xj) / (xj @ xj) * xj
+
+    def _estimate_adjacency_matrix(
+        self, X: np.ndarray, prior_knowledge: None = None
+    ) -> AcceleratedLiNGAM:
+        regression = LeastSquares(Moments.of(torch.from_numpy(X)), len(X))
+        covariance, nodes = regression.covariance.numpy(), np.arange(X.shape[1])
+        pools = predecessors(np.array(self._causal_order)) & self.constraints.allowed
+        edges = np.array([adaptive_lasso(covariance, len(X), i, pools[i]) for i in nodes])
+        edges = self.constraints.enforce(regression.fit(nodes, edges).weights.abs().numpy())
+        self._adjacency_matrix = regression.fit(nodes, edges).weights.numpy()
+        return self
