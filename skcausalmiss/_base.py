@@ -216,9 +216,7 @@ class BaseDiscovery(OneToOneFeatureMixin, TransformerMixin, GraphEstimator):
                 found.model.equations.weights.cpu().numpy(),
                 on_indicators.cpu().numpy(),
             )
-        # A binary column's equation is in log odds, which have no unit.
-        units = np.where(scaling.binary, np.sign(scaling.scale), scaling.scale)
-        self.adjacency_matrix_ = self._spread(weights * units[:, None] / scaling.scale) + 0.0
+        self.adjacency_matrix_ = self._spread(scaling.in_user_units(weights)) + 0.0
         self.missingness_graph_ = self._spread(missingness / scaling.scale) + 0.0
         self.missingness_type_ = _missingness_types(
             self.missingness_graph_, np.isnan(values).any(axis=0)

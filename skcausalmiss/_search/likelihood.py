@@ -8,7 +8,7 @@ import numpy as np
 
 from skcausalmiss._graph import Edges, topological_order
 from skcausalmiss._model.em import StochasticEM
-from skcausalmiss._search.orientation import oriented_edges
+from skcausalmiss._search.orientation import NodeCosts, oriented_edges
 from skcausalmiss._search.pairwise import causal_order
 from skcausalmiss._search.reversal import graph_of_order, reverse_edges
 from skcausalmiss._search.scores import NodeScores
@@ -50,11 +50,11 @@ def improve_graph(em: StochasticEM, edges: Edges) -> Edges:
     return em.constraints.enforce(edges)
 
 
-def oriented(em: StochasticEM) -> Edges:
-    """Return which edges of the fitted linear model the data orient."""
+def oriented(em: StochasticEM, scores: NodeCosts | None = None) -> Edges:
+    """Return which edges of the fitted model the data orient; ``scores`` default to linear."""
     known = (~em.table.unknown[: len(em.recent[0])]).float()
     return oriented_edges(
-        node_scores(em), em.model.edges, (known.T @ known / len(known)).cpu().numpy()
+        scores or node_scores(em), em.model.edges, (known.T @ known / len(known)).cpu().numpy()
     )
 
 

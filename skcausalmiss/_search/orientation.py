@@ -1,19 +1,29 @@
-"""Which edges of a linear graph have a direction that the data can tell."""
+"""Which edges of a graph have a direction that the data can tell."""
 
 from __future__ import annotations
 
+from typing import Protocol
+
 import numpy as np
 
+from skcausalmiss._constraints import Constraints
 from skcausalmiss._graph import Edges, ancestors, compelled
-from skcausalmiss._search.scores import NodeScores
+from skcausalmiss._model.regression import Indices
 
 # The deviance by which a direction must beat its reverse: a likelihood ratio of about 150.
 DECISIVE = 10.0
 
 
-def oriented_edges(
-    scores: NodeScores, edges: Edges, known_share: np.ndarray | float = 1.0
-) -> Edges:
+class NodeCosts(Protocol):
+    """Penalised deviances of nodes, under some constraints."""
+
+    constraints: Constraints
+
+    def cost(self, targets: Indices, parents: Edges) -> np.ndarray:
+        """Return the cost of each target under its row of ``parents``."""
+
+
+def oriented_edges(scores: NodeCosts, edges: Edges, known_share: np.ndarray | float = 1.0) -> Edges:
     """Return the edges that the noise, the knowledge or the rest of the graph orients.
 
     ``known_share`` is the share of rows in which both ends of each edge were observed.

@@ -116,6 +116,12 @@ class Scaling:
         z /= self.scale
         return z
 
+    def in_user_units(self, weights: np.ndarray) -> np.ndarray:
+        """Convert the weights of equations among the kept columns."""
+        # A binary column's equation is in log odds, which have no unit.
+        units = np.where(self.binary, np.sign(self.scale), self.scale)
+        return weights * units[:, None] / self.scale
+
     def outliers(self, z: np.ndarray) -> np.ndarray:
         """Mark the cells of `z` that are gross recording errors. Rows are judged one by one."""
         units = zip(self.columns, self.centre, self.scale, strict=True)
