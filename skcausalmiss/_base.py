@@ -20,21 +20,19 @@ from torch import Tensor
 from skcausalmiss._constraints import Constraints
 from skcausalmiss._graph import Edges, topological_order
 from skcausalmiss._knowledge import Knowledge, column_index
-from skcausalmiss._model.completion import draw_completions
+from skcausalmiss._model.completion import draw_completions, fill_with_means
 from skcausalmiss._model.em import StochasticEM
 from skcausalmiss._model.model import CausalModel
-from skcausalmiss._model.posterior import log_likelihood, posterior_means
+from skcausalmiss._model.posterior import log_likelihood
 from skcausalmiss._model.simulation import total_effects
 from skcausalmiss._model.table import GappyTable
 from skcausalmiss._sklearn import Interval, fit_context
-from skcausalmiss._table import Scaling, read_table
+from skcausalmiss._table import MIN_ROWS, Scaling, read_table
 from skcausalmiss._torch import Device, Random, Seed, resolve_device
 
 if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
-
-MIN_ROWS = 10
 
 
 class GraphEstimator(BaseEstimator, metaclass=ABCMeta):
@@ -205,7 +203,8 @@ class BaseDiscovery(OneToOneFeatureMixin, TransformerMixin, GraphEstimator):
         weights = missingness = np.zeros((0, 0))
         oriented, self.n_iter_, self.converged_ = weights != 0, 1, True
         if len(scaling.columns):
-            table, random = self._standardise(values, device), Random(self.random_state, device)
+            table = GappyTable.of(scaling, values, device)
+            random = Random(self.random_state, device)
             found = self._discover(
                 Task(
                     values, scaling, table, constraints.take(scaling.columns), self.sparsity, random
@@ -251,7 +250,7 @@ class BaseDiscovery(OneToOneFeatureMixin, TransformerMixin, GraphEstimator):
         values = self._schema.read(self, X)
         if self._model is None:
             return 0.0
-        table = self._standardise(values, self._model.levels.device)
+        table = GappyTable.of(self._scaling, values, self._model.levels.device)
         measured = (~table.unknown & ~table.binary).sum(dim=0).cpu().numpy() / len(table)
         in_standard_units = log_likelihood(self._model, table).mean().item()
         return float(in_standard_units - measured @ np.log(np.abs(self._scaling.scale)))
@@ -273,11 +272,7 @@ class BaseDiscovery(OneToOneFeatureMixin, TransformerMixin, GraphEstimator):
         """
         check_is_fitted(self)
         values = self._schema.read(self, X)
-        means = values[:, :0]
-        if self._model is not None:
-            table = self._standardise(values, self._model.levels.device)
-            means = posterior_means(self._model, table).cpu().numpy()
-        return self._schema.restore(self._scaling.fill(values, means), X)
+        return self._schema.restore(fill_with_means(self._model, self._scaling, values), X)
 
     def sample_imputations(
         self, X: Any, n: int = 5, *, refit: bool = True, random_state: Seed = None
@@ -368,7 +363,7 @@ class BaseDiscovery(OneToOneFeatureMixin, TransformerMixin, GraphEstimator):
         """Draw ``n`` completions under the fitted model, in the user's units."""
         if self._model is None:
             return [self._scaling.fill(values, values[:, :0]) for _ in range(n)]
-        table = self._standardise(values, random.device)
+        table = GappyTable.of(self._scaling, values, random.device)
         draws = draw_completions(self._model, table, n, random)
         return [self._scaling.fill(values, z.cpu().numpy()) for z in draws]
 
@@ -386,14 +381,6 @@ class BaseDiscovery(OneToOneFeatureMixin, TransformerMixin, GraphEstimator):
             raise
         is_whole = np.isin(self._scaling.columns, refitted._scaling.columns).all()
         return refitted if is_whole else self
-
-    def _standardise(self, values: np.ndarray, device: torch.device) -> GappyTable:
-        z = self._scaling.standardise(values)
-        missing = np.isnan(z)
-        unknown = missing | self._scaling.outliers(z)
-        z[unknown] = 0
-        parts = z, unknown, missing, self._scaling.levels.copy()
-        return GappyTable(*(torch.from_numpy(part).to(device) for part in parts))
 
 
 def _missingness_types(missingness: np.ndarray, has_gaps: np.ndarray) -> np.ndarray:

@@ -1,7 +1,10 @@
-"""Random completions of any table under a fitted model."""
+"""Completions of any table under a fitted model."""
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+import numpy as np
 from torch import Tensor
 
 from skcausalmiss._model.equations import LinearEquations
@@ -9,11 +12,20 @@ from skcausalmiss._model.model import CausalModel
 from skcausalmiss._model.posterior import posterior_means
 from skcausalmiss._model.sampler import Sampler
 from skcausalmiss._model.table import GappyTable, binary_values, high_probability
+from skcausalmiss._table import Scaling
 from skcausalmiss._torch import Random
 
 # A linear model redraws a row's gaps together. Others move one cell at a time, and mix slowly.
 LINEAR_SWEEPS = 25
 NONLINEAR_SWEEPS = 100
+
+
+def fill_with_means(model: CausalModel | None, scaling: Scaling, values: np.ndarray) -> np.ndarray:
+    """Fill the user's rows with posterior means. There is no model if no column was kept."""
+    if model is None:
+        return scaling.fill(values, values[:, :0])
+    table = replace(GappyTable.of(scaling, values, model.levels.device), levels=model.levels)
+    return scaling.fill(values, posterior_means(model, table).cpu().numpy())
 
 
 def draw_completions(model: CausalModel, table: GappyTable, n: int, random: Random) -> list[Tensor]:

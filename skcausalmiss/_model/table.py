@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from skcausalmiss._table import Scaling
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,16 @@ class GappyTable:
     unknown: Tensor  # cells to draw: the gaps, and gross outliers
     missing: Tensor  # the indicators: the gaps alone
     levels: Tensor  # (2, d): a binary column's low and high value, zeros for other columns
+
+    @classmethod
+    def of(cls, scaling: Scaling, values: np.ndarray, device: torch.device) -> GappyTable:
+        """Standardise rows that are in the user's units and column order."""
+        z = scaling.standardise(values)
+        missing = np.isnan(z)
+        unknown = missing | scaling.outliers(z)
+        z[unknown] = 0
+        parts = z, unknown, missing, scaling.levels.copy()
+        return cls(*(torch.from_numpy(part).to(device) for part in parts))
 
     def __len__(self) -> int:
         return len(self.values)

@@ -20,6 +20,7 @@ from skcausalmiss._table._containers import (
 )
 from skcausalmiss._table._messages import name_columns
 
+MIN_ROWS = 10
 MAX_COLUMNS = 500
 MAX_CELLS = 100_000_000
 
