@@ -10,20 +10,23 @@ from skcausalmiss._constraints import Constraints
 from skcausalmiss._graph import predecessors
 from skcausalmiss._model.regression import Indices, LeastSquares, Moments
 from skcausalmiss._search.lasso import adaptive_lasso
-from skcausalmiss._search.pairwise import exogeneity, likelihood_ratios
+from skcausalmiss._search.pairwise import RootFinder, likelihood_ratios, standardise
 
 
 class AcceleratedLiNGAM(lingam.DirectLiNGAM):
     """Runs lingam's loop on standardised columns, under our constraints."""
 
-    def __init__(self, constraints: Constraints, device: torch.device) -> None:
+    def __init__(self, constraints: Constraints, n_rows: int, device: torch.device) -> None:
         super().__init__()
         self.constraints, self.device = constraints, device
+        self.finder = RootFinder(constraints.precedes, n_rows)
 
     def _search_causal_order(self, X: np.ndarray, U: Indices) -> int:
-        free = np.flatnonzero(~self.constraints.precedes[np.ix_(U, U)].any(axis=1))
-        ratios = likelihood_ratios(torch.from_numpy(X[:, U]).to(self.device))
-        return int(U[free[int(exogeneity(ratios)[free].argmax())]])
+        columns = torch.from_numpy(X.T[U]).to(self.device)
+        shares = columns.new_full((len(X),), 1 / len(X))
+        # In float32, rounding would now and then swap two roots that lingam tells apart.
+        ratios = likelihood_ratios(standardise(columns, shares), shares, torch.float64)
+        return int(U[self.finder.pick(U, ratios)])
 
     def _residual(self, xi: np.ndarray, xj: np.ndarray) -> np.ndarray:
         return xi - (xi @ xj) / (xj @ xj) * xj

@@ -24,5 +24,5 @@ def direct_lingam(z: Tensor, constraints: Constraints) -> OrderedGraph:
     from skcausalmiss._search.accelerated import AcceleratedLiNGAM
 
     columns = (z - z.mean(dim=0)).T.contiguous().cpu().numpy()
-    fitted = AcceleratedLiNGAM(constraints, z.device).fit(columns.T)
+    fitted = AcceleratedLiNGAM(constraints, len(z), z.device).fit(columns.T)
     return OrderedGraph(np.array(fitted.causal_order_), fitted.adjacency_matrix_)

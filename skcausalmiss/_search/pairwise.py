@@ -1,17 +1,26 @@
-"""DirectLiNGAM's order, from the pairwise likelihood ratios of Hyvärinen and Smith (2013)."""
+"""DirectLiNGAM's order, from the pairwise likelihood ratios of Hyvärinen and Smith (2013).
+
+Tensors named ``columns`` hold one column of the table in each row.
+"""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from skcausalmiss._graph import Edges
 from skcausalmiss._model.regression import Indices
 
-BLOCK_CELLS = 2**18  # residuals held at once: small enough to stay in the CPU's cache
+BLOCK_CELLS = 2**17  # residuals held at once: few enough to stay in the CPU's cache
+ROUND_CELLS = 2**15  # less work than this costs less than choosing it
+
+# For pairs of positions (i, j), the mean log likelihood ratio of "i causes j" to "j causes i".
+Ratios = Callable[[Indices, Indices], Tensor]
 
 
 def causal_order(x: Tensor, precedes: Edges, row_weights: Tensor | None = None) -> Indices:
@@ -19,15 +28,13 @@ def causal_order(x: Tensor, precedes: Edges, row_weights: Tensor | None = None) 
 
     ``precedes[i, j]`` says that j must come before i.
     """
-    shares = _shares(x, row_weights)
+    weights = x.new_ones(len(x)) if row_weights is None else row_weights
+    shares, finder = weights / weights.sum(), RootFinder(precedes, len(x))
     remaining: Indices = np.arange(x.shape[1])
-    columns, order = x.T, []
+    columns, order = x.T.contiguous(), []
     while len(remaining):
-        columns = _standardise(columns, shares)
-        free = np.flatnonzero(~precedes[np.ix_(remaining, remaining)].any(axis=1))
-        chosen = free[0]
-        if len(free) > 1:
-            chosen = free[int(exogeneity(likelihood_ratios(columns.T, row_weights))[free].argmax())]
+        columns = standardise(columns, shares)
+        chosen = finder.pick(remaining, likelihood_ratios(columns, shares, torch.float32))
         order.append(remaining[chosen])
         rest = np.delete(np.arange(len(remaining)), chosen)
         root, columns, remaining = columns[chosen], columns[rest], remaining[rest]
@@ -35,54 +42,100 @@ def causal_order(x: Tensor, precedes: Edges, row_weights: Tensor | None = None) 
     return np.array(order, dtype=np.intp)
 
 
-def exogeneity(ratios: Tensor) -> Tensor:
-    """Return how little the `likelihood_ratios` speak against each column being a root."""
-    return -ratios.clamp(max=0).square().sum(dim=1)
+class RootFinder:
+    """Finds the column that the ratios speak least against, without computing most of them.
+
+    A column's loss is the sum of its squared negative ratios, so a few pairs can prove it worse
+    than the best. Earlier steps suggest which pairs those are. The result is that of a full search.
+    """
+
+    def __init__(self, precedes: Edges, n_rows: int) -> None:
+        self.precedes, self.n_rows = precedes, n_rows
+        self.latest = np.zeros(precedes.shape)
+
+    def pick(self, remaining: Indices, ratios: Ratios) -> int:
+        """Return the position in ``remaining`` of the next column in the order."""
+        block, d = np.ix_(remaining, remaining), len(remaining)
+        latest, fresh = self.latest[block], np.eye(d, dtype=bool)
+        contending = ~self.precedes[block].any(axis=1)
+        breadth = math.ceil(ROUND_CELLS / (d * self.n_rows))
+        while contending.sum() > 1 and not fresh[contending].all():
+            wanted = _most_telling(latest, fresh, contending, breadth)
+            i, j = np.nonzero(np.triu(wanted | wanted.T))
+            latest[i, j] = ratios(i, j).cpu().numpy()
+            latest[j, i] = -latest[i, j]
+            fresh[i, j] = fresh[j, i] = True
+            proven = _loss(latest * fresh)
+            contending &= proven <= proven[contending & fresh.all(axis=1)].min()
+            breadth *= 2
+        self.latest[block] = latest
+        return int(contending.argmax())
 
 
-def likelihood_ratios(x: Tensor, row_weights: Tensor | None = None) -> Tensor:
-    """Return, at [i, j], the mean log likelihood ratio of "i causes j" to "j causes i"."""
-    shares = _shares(x, row_weights)
-    columns = _standardise(x.T, shares)
+def _loss(ratios: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.square(np.minimum(ratios, 0)).sum(axis=1)
+
+
+def _most_telling(
+    latest: NDArray[np.float64], fresh: Edges, contending: NDArray[np.bool_], breadth: int
+) -> Edges:
+    """Mark all the pairs of the likely winner, and the ``breadth`` worst of each other column."""
+    wanted = np.zeros_like(fresh)
+    rows = np.flatnonzero(contending)
+    worst = np.where(fresh[rows], np.inf, latest[rows]).argsort(axis=1)[:, :breadth]
+    wanted[rows[:, None], worst] = True
+    wanted[rows[_loss(latest[rows]).argmin()]] = True
+    return wanted & ~fresh
+
+
+def likelihood_ratios(columns: Tensor, shares: Tensor, dtype: torch.dtype) -> Ratios:
+    """Return the ratios among standardised ``columns``, to be computed in ``dtype``."""
     correlation = (columns * shares) @ columns.T
-    # A zero on the diagonal makes a column's "residual on itself" the column.
-    correlation.fill_diagonal_(0)
+    columns, shares = columns.to(dtype), shares.to(dtype)
+    size = max(1, BLOCK_CELLS // len(shares))
+    alone = torch.cat([negentropy(block.clone(), shares) for block in columns.split(size)])
+
+    def of_residuals(targets: Tensor, sources: Tensor) -> Tensor:
+        residuals = residual(
+            columns.index_select(0, targets),
+            columns.index_select(0, sources),
+            correlation[targets, sources],
+        )
+        return negentropy(residuals, shares)
+
+    def ratios(i: Indices, j: Indices) -> Tensor:
+        causes, effects = torch.as_tensor(np.block([[i, j], [j, i]]), device=columns.device)
+        left = torch.cat([*map(of_residuals, effects.split(size), causes.split(size))])
+        forward, backward = (alone[causes] + left).chunk(2)
+        return forward - backward
+
+    return ratios
+
+
+def residual(targets: Tensor, sources: Tensor, correlation: Tensor) -> Tensor:
+    """Turn standardised ``targets`` into their standardised residuals, in place."""
     stretch = (1 - correlation.square()).clamp(min=1e-12).rsqrt()
-    negentropy = _residual_negentropy(
-        columns.float(), correlation.float(), stretch.float(), shares.float()
-    )
-    as_cause = negentropy.diagonal()[:, None] + negentropy.T
-    return as_cause - as_cause.T
+    targets.addcmul_(sources, correlation.to(targets.dtype)[:, None], value=-1)
+    return targets.mul_(stretch.to(targets.dtype)[:, None])
 
 
-def _residual_negentropy(
-    columns: Tensor, correlation: Tensor, stretch: Tensor, shares: Tensor
-) -> Tensor:
-    """Return, at [i, j], Hyvärinen's (1998) approximate negentropy of i's residual on j."""
-    d, n = columns.shape
-    n_rows = min(n, BLOCK_CELLS // d)
-    n_targets = min(d, BLOCK_CELLS // (d * n_rows))
-    log_cosh, odd = columns.new_zeros(2, d, d, dtype=torch.float64)
-    for block, weights in zip(columns.split(n_rows, dim=1), shares.split(n_rows), strict=True):
-        for start in range(0, d, n_targets):
-            i = slice(start, start + n_targets)
-            # Twice the standardised residual, which saves a pass in each of the two terms.
-            doubled = torch.addcmul(block[i, None], correlation[i, :, None], block, value=-1)
-            doubled *= 2 * stretch[i, :, None]
-            bell = torch.addcmul(
-                doubled.new_zeros(()), doubled, doubled, value=-1 / (8 * math.log(2))
-            )
-            odd[i] += bell.clamp_(min=-60).exp2_().mul_(doubled) @ weights / 2
-            log_cosh[i] += doubled.abs_() @ weights / 2
-            log_cosh[i] -= doubled.sigmoid_().log2_() @ weights * math.log(2)
-    return 79.047 * (log_cosh - math.log(2) - 0.37457).square() + 7.4129 * odd.square()
+def negentropy(u: Tensor, shares: Tensor) -> Tensor:
+    """Return Hyvärinen's (1998) approximation for each row of ``u``, which is overwritten."""
+    # exp2 is the fastest exponential, and the clamps keep it clear of slow subnormal numbers.
+    bell = torch.addcmul(u.new_zeros(()), u, u, value=-0.5 / math.log(2))
+    odd = mean(bell.clamp_(min=-60).exp2_().mul_(u), shares)
+    # log cosh u = |u| + log((1 + exp(-2 |u|)) / 2), which cannot overflow.
+    log_cosh = mean(u.abs_(), shares)
+    log_cosh += mean(u.mul_(-2 / math.log(2)).clamp_(min=-60).exp2_().add_(1).log_(), shares)
+    return 79.047 * (log_cosh - (math.log(2) + 0.37457)).square() + 7.4129 * odd.square()
 
 
-def _shares(x: Tensor, row_weights: Tensor | None) -> Tensor:
-    weights = x.new_ones(len(x)) if row_weights is None else row_weights
-    return weights / weights.sum()
+def standardise(columns: Tensor, shares: Tensor) -> Tensor:
+    """Return a copy of ``columns`` with mean 0 and variance 1, or zeros where one is constant."""
+    centred = columns - mean(columns, shares)[:, None]
+    return centred.mul_(mean(centred.square(), shares).clamp(min=1e-30).rsqrt()[:, None])
 
 
-def _standardise(columns: Tensor, shares: Tensor) -> Tensor:
-    centred = columns.contiguous() - (columns @ shares)[:, None]
-    return centred.div_((centred.square() @ shares).sqrt().clamp(min=1e-300)[:, None])
+def mean(columns: Tensor, shares: Tensor) -> Tensor:
+    """Return weighted means, under one vector of ``shares`` or one for each column."""
+    return columns @ shares if shares.ndim == 1 else torch.linalg.vecdot(columns, shares)
