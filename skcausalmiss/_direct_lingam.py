@@ -11,16 +11,16 @@ import torch
 from sklearn.utils import Tags
 from torch import Tensor
 
-from skcausalmiss._base import MIN_ROWS, GraphEstimator
+from skcausalmiss._base import GraphEstimator
 from skcausalmiss._constraints import Constraints
 from skcausalmiss._graph import Edges, predecessors, topological_order
 from skcausalmiss._knowledge import Knowledge
 from skcausalmiss._model.regression import Indices, Moments
-from skcausalmiss._search.direct import direct_lingam
+from skcausalmiss._search.direct import direct_lingam, regressionwise_lingam
 from skcausalmiss._search.orientation import oriented_edges
 from skcausalmiss._search.scores import NodeScores
 from skcausalmiss._sklearn import StrOptions, fit_context
-from skcausalmiss._table import read_table
+from skcausalmiss._table import MIN_ROWS, read_table
 from skcausalmiss._table._messages import name_columns
 from skcausalmiss._torch import Device, Seed, resolve_device
 
@@ -79,7 +79,7 @@ class DirectLiNGAM(GraphEstimator):
 
     _parameter_constraints: ClassVar[dict] = {
         **GraphEstimator._parameter_constraints,
-        "deletion": [StrOptions({"listwise"}), None],
+        "deletion": [StrOptions({"listwise", "regressionwise"}), None],
     }
 
     def __init__(
@@ -127,7 +127,11 @@ class DirectLiNGAM(GraphEstimator):
         if len(columns):
             block, among = np.ix_(columns, columns), constraints.take(columns)
             z = torch.from_numpy(values[np.ix_(rows, columns)]).to(device)
-            order, weights = direct_lingam(z, among)
+            if self.deletion == "regressionwise" and not rows.all():
+                gappy = torch.from_numpy(values[:, columns]).to(device)
+                order, weights = regressionwise_lingam(gappy, among)
+            else:
+                order, weights = direct_lingam(z, among)
             self.adjacency_matrix_[block] = weights * scale[columns, None] / scale[columns] + 0.0
             self._oriented[block] = _oriented(z, weights != 0, among)
             earlier[block] = predecessors(order)
@@ -156,7 +160,7 @@ class DirectLiNGAM(GraphEstimator):
                 "a baseline that drops rows."
             )
         gaps = gaps[:, ~gaps.all(axis=0)]
-        rows = ~gaps.any(axis=1)
+        rows = np.asarray(~gaps.any(axis=1))
         if rows.sum() < (needed := max(MIN_ROWS, gaps.shape[1] + 1)):
             raise ValueError(
                 f"Too few rows: X has {rows.sum()} complete row(s), and DirectLiNGAM needs "

@@ -10,6 +10,7 @@ from tqdm.auto import tqdm
 
 from skcausalmiss._base import BaseDiscovery, Discovery, Task
 from skcausalmiss._knowledge import Knowledge
+from skcausalmiss._search.ipw import fit_by_weighting
 from skcausalmiss._search.likelihood import oriented, search
 from skcausalmiss._sklearn import Interval, StrOptions
 from skcausalmiss._torch import Device, Seed
@@ -20,7 +21,7 @@ class MLiNGAM(BaseDiscovery):
 
     _parameter_constraints: ClassVar[dict] = {
         **BaseDiscovery._parameter_constraints,
-        "method": [StrOptions({"likelihood"})],
+        "method": [StrOptions({"likelihood", "ipw"})],
         "max_iter": [Interval(Integral, 1, None, closed="left")],
     }
 
@@ -47,6 +48,9 @@ class MLiNGAM(BaseDiscovery):
 
     def _discover(self, task: Task) -> Discovery:
         em = task.start_em()
+        if self.method == "ipw":
+            missingness = em.mechanism_fitter.on_columns(fit_by_weighting(em), em.draws)
+            return Discovery(em.model, missingness, oriented(em), 1, True)
         with tqdm(range(self.max_iter), desc="MLiNGAM", disable=not self.verbose) as rounds:
             n_iter, stable = search(em, rounds)
         missingness = em.mechanism_fitter.on_columns(em.model.mechanisms, em.draws)

@@ -11,7 +11,8 @@ from skcausalmiss._base import BaseDiscovery
 
 # One instance for each dictionary. An estimator that is not listed runs at its defaults.
 SETTINGS = {
-    "MLiNGAM": [{}],
+    "DirectLiNGAM": [{}, {"deletion": "regressionwise"}],
+    "MLiNGAM": [{}, {"method": "ipw"}],
 }
 
 

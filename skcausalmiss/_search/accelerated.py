@@ -35,9 +35,9 @@ class AcceleratedLiNGAM(lingam.DirectLiNGAM):
         self, X: np.ndarray, prior_knowledge: None = None
     ) -> AcceleratedLiNGAM:
         regression = LeastSquares(Moments.of(torch.from_numpy(X)), len(X))
-        covariance, nodes = regression.covariance.numpy(), np.arange(X.shape[1])
+        nodes = np.arange(X.shape[1])
         pools = predecessors(np.array(self._causal_order)) & self.constraints.allowed
-        edges = np.array([adaptive_lasso(covariance, len(X), i, pools[i]) for i in nodes])
+        edges = np.array([adaptive_lasso(regression, i, pools[i]) for i in nodes])
         edges = self.constraints.enforce(regression.fit(nodes, edges).weights.abs().numpy())
         self._adjacency_matrix = regression.fit(nodes, edges).weights.numpy()
         return self

@@ -5,11 +5,17 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from skcausalmiss._constraints import Constraints
-from skcausalmiss._model.regression import Indices
+from skcausalmiss._graph import Edges, predecessors
+from skcausalmiss._model.mechanisms import Mechanisms
+from skcausalmiss._model.regression import Indices, LeastSquares, Moments
+from skcausalmiss._model.table import GappyTable
+from skcausalmiss._search.lasso import adaptive_lasso
+from skcausalmiss._search.weighting import Mask, Weighting, weighted_order
 
 
 class OrderedGraph(NamedTuple):
@@ -26,3 +32,23 @@ def direct_lingam(z: Tensor, constraints: Constraints) -> OrderedGraph:
     columns = (z - z.mean(dim=0)).T.contiguous().cpu().numpy()
     fitted = AcceleratedLiNGAM(constraints, len(z), z.device).fit(columns.T)
     return OrderedGraph(np.array(fitted.causal_order_), fitted.adjacency_matrix_)
+
+
+def regressionwise_lingam(z: Tensor, constraints: Constraints) -> OrderedGraph:
+    """Fit a table with NaN likewise, giving each regression the rows that have its columns."""
+    gaps, nodes = z.isnan(), np.arange(z.shape[1])
+    table = GappyTable(z.nan_to_num(), gaps, gaps, z.new_zeros(2, len(nodes)))
+    unweighted = Weighting.of(table, Mechanisms.at_random(gaps))
+    order = weighted_order(table.values, constraints.precedes, unweighted)
+
+    def available(node: int, parents: Mask) -> LeastSquares:
+        rows = table.values[~gaps[:, parents | (nodes == node)].any(dim=1)]
+        return LeastSquares(Moments.of(rows), len(rows))
+
+    def weights(edges: Edges) -> NDArray[np.float64]:
+        fits = [available(i, edges[i]).fit(nodes[[i]], edges[[i]]) for i in nodes]
+        return torch.cat([fit.weights for fit in fits]).cpu().numpy()
+
+    pools = predecessors(order) & constraints.allowed
+    edges = np.array([adaptive_lasso(available(i, pools[i]), i, pools[i]) for i in nodes])
+    return OrderedGraph(order, weights(constraints.enforce(np.abs(weights(edges)))))

@@ -7,9 +7,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from skcausalmiss._model.regression import LeastSquares
+
 
 def adaptive_lasso(
-    covariance: NDArray[np.float64], n_rows: int, target: int, pool: NDArray[np.bool_]
+    regression: LeastSquares, target: int, pool: NDArray[np.bool_]
 ) -> NDArray[np.bool_]:
     """Return the columns of ``pool`` that BIC keeps along the target's lasso path (Zou, 2006)."""
     from sklearn.linear_model import lars_path_gram
@@ -17,8 +19,8 @@ def adaptive_lasso(
     kept = pool.copy()
     if not pool.any():
         return kept
-    columns = np.append(np.flatnonzero(pool), target)
-    products = covariance[np.ix_(columns, columns)]
+    columns, n_rows = np.append(np.flatnonzero(pool), target), int(regression.n_rows)
+    products = regression.covariance.cpu().numpy()[np.ix_(columns, columns)]
     sd = np.sqrt(products.diagonal())
     products *= n_rows / np.outer(sd, sd)
     gram, with_target = products[:-1, :-1], products[:-1, -1]

@@ -18,6 +18,7 @@ from skcausalmiss._model.regression import Indices
 
 BLOCK_CELLS = 2**17  # residuals held at once: few enough to stay in the CPU's cache
 ROUND_CELLS = 2**15  # less work than this costs less than choosing it
+CONSTANT = 1e-24  # a variance that is only rounding, in a table of about unit variance
 
 # For pairs of positions (i, j), the mean log likelihood ratio of "i causes j" to "j causes i".
 Ratios = Callable[[Indices, Indices], Tensor]
@@ -133,7 +134,8 @@ def negentropy(u: Tensor, shares: Tensor) -> Tensor:
 def standardise(columns: Tensor, shares: Tensor) -> Tensor:
     """Return a copy of ``columns`` with mean 0 and variance 1, or zeros where one is constant."""
     centred = columns - mean(columns, shares)[:, None]
-    return centred.mul_(mean(centred.square(), shares).clamp(min=1e-30).rsqrt()[:, None])
+    variance = mean(centred.square(), shares)
+    return centred.mul_(variance.rsqrt().where(variance > CONSTANT, 0)[:, None])
 
 
 def mean(columns: Tensor, shares: Tensor) -> Tensor:

@@ -1,0 +1,98 @@
+"""Which rows a regression can use, and the weights that make them a fair sample again."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from skcausalmiss._graph import Edges, ancestors
+from skcausalmiss._model.logistic import log_sigmoid
+from skcausalmiss._model.mechanisms import Mechanisms
+from skcausalmiss._model.regression import Indices
+from skcausalmiss._model.table import GappyTable
+from skcausalmiss._search.pairwise import (
+    BLOCK_CELLS,
+    RootFinder,
+    mean,
+    negentropy,
+    residual,
+    standardise,
+)
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """The inverse probabilities that the cells of a table were observed."""
+
+    unknown: Tensor  # (d, n): 1 where a cell cannot be used
+    surprisal: Tensor  # (d, n): -log P(observed), wherever the mechanism's parents are known
+    parents: Edges  # as in Mechanisms
+
+    @classmethod
+    def of(cls, table: GappyTable, mechanisms: Mechanisms) -> Weighting:
+        """Weigh by ``mechanisms``. Without parents, they only delete rows."""
+        surprisal = -log_sigmoid(-mechanisms.logits(table.values, table.missing))
+        return cls(table.unknown.T.float(), surprisal.T, mechanisms.parents)
+
+    def shares(self, needed: Edges, earlier: Mask) -> Tensor:
+        """Return each row's share in the regression that each row of ``needed`` describes.
+
+        A row counts if it has those columns, the causes of their gaps, the causes of those gaps
+        and so on. Selection on ``earlier`` columns is independent of the noise of later ones and
+        biases nothing, so it is left unweighted.
+        """
+        on_columns, follows = np.hsplit(self.parents, 2)
+        biasing = (on_columns & ~earlier | follows).any(axis=1)
+        closed = needed | needed @ ancestors((on_columns | follows) & biasing[:, None])
+        present, weighted = torch.as_tensor(np.array([closed, closed & biasing])).to(self.unknown)
+        usable = present @ self.unknown == 0
+        weights = (weighted @ self.surprisal).double().clamp_(max=50).exp_().mul_(usable)
+        # Ionides (2008): a cap that grows as the root of n bounds the variance and adds no
+        # lasting bias.
+        cap = weights.sum(dim=1, keepdim=True) * usable.sum(dim=1, keepdim=True).rsqrt()
+        weights.clamp_(max=cap)
+        return weights.div_(weights.sum(dim=1, keepdim=True))
+
+
+def weighted_order(x: Tensor, precedes: Edges, weighting: Weighting) -> Indices:
+    """Find DirectLiNGAM's order, with each pair of columns judged on its own weighted rows."""
+    n, d = x.shape
+    residuals, finder, order = x.T.clone(), RootFinder(precedes, n), []
+    earlier, alone = np.zeros(d, dtype=bool), np.eye(d, dtype=bool)
+
+    def ratios(remaining: Indices, i: Indices, j: Indices) -> Tensor:
+        pairs, size = remaining[np.column_stack([i, j])], max(1, BLOCK_CELLS // n)
+        blocks = [
+            _pair_ratios(residuals, block, weighting.shares(alone[block].any(1) | earlier, earlier))
+            for block in np.split(pairs, range(size, len(pairs), size))
+        ]
+        return torch.cat(blocks)
+
+    while len(remaining := np.flatnonzero(~earlier)):
+        root = remaining[finder.pick(remaining, partial(ratios, remaining))]
+        for i in remaining[remaining != root]:
+            shares = weighting.shares((earlier | alone[root] | alone[i])[None], earlier)[0]
+            target, source = standardise(residuals[[i, root]], shares)
+            residuals[i] = target - mean(target * source, shares) * source
+        order.append(root)
+        earlier[root] = True
+    return np.array(order, dtype=np.intp)
+
+
+def _pair_ratios(columns: Tensor, pairs: Indices, shares: Tensor) -> Tensor:
+    """Return the likelihood ratio of each pair, under its own row of ``shares``."""
+    first, second = (standardise(columns[side], shares) for side in pairs.T)
+    correlation = mean(first * second, shares)
+    forward, backward = (
+        negentropy(cause.clone(), shares)
+        + negentropy(residual(effect.clone(), cause, correlation), shares)
+        for cause, effect in [(first, second), (second, first)]
+    )
+    return forward - backward
