@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -19,6 +21,7 @@ from skcausalmiss._model.table import GappyTable, binary_values
 from skcausalmiss._torch import Random
 
 BLOCK_CELLS = 2**19  # rows are swept in blocks, which bounds memory
+WANDERS = 2  # steps of a cell in each sweep, under non-linear equations
 
 
 class Sampler:
@@ -35,14 +38,14 @@ class Sampler:
         """Move every unknown cell of ``draws`` once, in place."""
         for rows, groups in zip(self.blocks, self.groups, strict=True):
             x, table = draws[rows], self.table[rows]
-            one_by_one = table.unknown
-            if isinstance(model.equations, LinearEquations):
-                one_by_one = table.unknown & table.binary
-                if groups:
-                    proposal = self._propose_jointly(model, model.equations, x, groups)
-                    self._accept_jointly(model, x, proposal, table)
-            for cells in _rounds_of_cells(one_by_one):
-                self._move_cells(model, x, table.missing, *cells)
+            if not isinstance(model.equations, LinearEquations):
+                for cells in _rounds_of_cells(table.unknown & ~table.binary):
+                    self._move_cells(model, x, table.missing, *cells)
+            elif groups:
+                proposal = self._propose_jointly(model, model.equations, x, groups)
+                self._accept_jointly(model, x, proposal, table)
+            for cells in _rounds_of_cells(table.unknown & table.binary):
+                self._flip_cells(model, x, table.missing, *cells)
 
     def _propose_jointly(
         self, model: CausalModel, equations: LinearEquations, x: Tensor, groups: list[GapGroup]
@@ -94,28 +97,52 @@ class Sampler:
         else:
             x.copy_(proposal)
 
-    def _move_cells(
+    def _flip_cells(
         self, model: CausalModel, x: Tensor, missing: Tensor, rows: Tensor, columns: Tensor
     ) -> None:
-        """Take a Metropolis step on one cell in each of ``rows``."""
+        """Redraw one binary cell in each of ``rows``."""
         current, missing = x[rows], missing[rows]
         cells = torch.arange(len(rows), device=x.device), columns
         old = current[cells]
-        flipped = binary_values(old < 0, model.levels[:, columns])
-        new = torch.where(
-            model.binary[columns], flipped, self._wander(old, model.noise.scale[columns])
-        )
+        new = binary_values(old < 0, model.levels[:, columns])
         proposal = current.index_put(cells, new)
         log_ratio = model.log_density(proposal, missing) - model.log_density(current, missing)
         # Barker's rule: a flip that is always accepted would make the chain periodic.
         accepted = self.random.uniform(len(rows)) < log_ratio.sigmoid()
         x[rows, columns] = torch.where(accepted, new, old)
 
-    def _wander(self, values: Tensor, scale: Tensor) -> Tensor:
+    def _move_cells(
+        self, model: CausalModel, x: Tensor, missing: Tensor, rows: Tensor, columns: Tensor
+    ) -> None:
+        """Take Metropolis steps on one continuous cell in each of ``rows``.
+
+        The first proposal comes from the cell's own equation. The others wander, for the cells
+        that their children pin down.
+        """
+        current, missing = x[rows], missing[rows]
+        cells = torch.arange(len(rows), device=x.device), columns
+        density = model.log_density(current, missing)
+        mean, scale = model.equations.predict(current)[cells], model.noise.scale[columns]
+        for step in range(1 + WANDERS):
+            old = current[cells]
+            new, log_odds = self._wander(old, scale) if step else self._leap(old, mean, scale)
+            proposed = model.log_density(current.index_put(cells, new), missing)
+            accepted = self._accepts(proposed - density - log_odds)
+            current[cells] = torch.where(accepted, new, old)
+            density = torch.where(accepted, proposed, density)
+        x[rows, columns] = current[cells]
+
+    def _leap(self, values: Tensor, mean: Tensor, scale: Tensor) -> tuple[Tensor, Tensor]:
+        """Propose from a Cauchy distribution; return also the log odds of there against back."""
+        there = (math.pi * (self.random.uniform(len(values)) - 0.5)).tan().double()
+        back = (values - mean) / scale
+        return mean + scale * there, back.square().log1p() - there.square().log1p()
+
+    def _wander(self, values: Tensor, scale: Tensor) -> tuple[Tensor, float]:
         """Propose symmetrically: steps of many sizes, and now and then the mirror image."""
         size, mirror = self.random.uniform(2, len(values))
         step = scale * 8 ** (2 * size - 1.3) * self.random.normal(len(values))
-        return torch.where(mirror < 0.2, -values, values) + step
+        return torch.where(mirror < 0.2, -values, values) + step, 0.0
 
     def _accepts(self, log_ratio: Tensor) -> Tensor:
         return self.random.uniform(len(log_ratio)).log() < log_ratio
