@@ -160,7 +160,7 @@ class DirectLiNGAM(GraphEstimator):
                 "a baseline that drops rows."
             )
         gaps = gaps[:, ~gaps.all(axis=0)]
-        rows = np.asarray(~gaps.any(axis=1))
+        rows = ~gaps.any(axis=1)
         if rows.sum() < (needed := max(MIN_ROWS, gaps.shape[1] + 1)):
             raise ValueError(
                 f"Too few rows: X has {rows.sum()} complete row(s), and DirectLiNGAM needs "
@@ -188,7 +188,7 @@ def _usable_columns(z: np.ndarray, names: Sequence[Hashable], constraints: Const
     correlation = z.T @ z / len(z)
     varies = correlation.diagonal() > 0
     required = constraints.required | constraints.required_paths
-    spared = (required | required.T).any(axis=0)
+    spared = np.asarray((required | required.T).any(axis=0))
     usable = varies.copy()
     while len(columns := np.flatnonzero(usable)):
         eigenvalues, vectors = np.linalg.eigh(correlation[np.ix_(columns, columns)])

@@ -38,8 +38,7 @@ def regressionwise_lingam(z: Tensor, constraints: Constraints) -> OrderedGraph:
     """Fit a table with NaN likewise, giving each regression the rows that have its columns."""
     gaps, nodes = z.isnan(), np.arange(z.shape[1])
     table = GappyTable(z.nan_to_num(), gaps, gaps, z.new_zeros(2, len(nodes)))
-    unweighted = Weighting.of(table, Mechanisms.at_random(gaps))
-    order = weighted_order(table.values, constraints.precedes, unweighted)
+    order = weighted_order(Weighting(table, Mechanisms.at_random(gaps)), constraints.precedes)
 
     def available(node: int, parents: Mask) -> LeastSquares:
         rows = table.values[~gaps[:, parents | (nodes == node)].any(dim=1)]

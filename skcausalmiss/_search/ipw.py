@@ -19,10 +19,12 @@ from skcausalmiss._model.stepwise import select_parents
 from skcausalmiss._model.table import GappyTable
 from skcausalmiss._search.reversal import graph_of_order, reverse_edges
 from skcausalmiss._search.scores import SHAPE_ROWS, NodeScores
+from skcausalmiss._search.weighted_regression import WeightedNode
 from skcausalmiss._search.weighting import Weighting, weighted_order
 
-SPARE_ROWS = 3
+SPARE_ROWS = 3  # beyond one for each column, to measure the last regression's noise
 SWEEPS = 6
+REPEATS = 4  # of an average row in a resample, so that rounding its weight matters little
 
 
 def fit_by_weighting(em: StochasticEM) -> Mechanisms:
@@ -30,11 +32,11 @@ def fit_by_weighting(em: StochasticEM) -> Mechanisms:
     table, constraints = em.table[: em.n_rows], em.constraints
     _check_feasible(table, constraints)
     mechanisms = observed_mechanisms(table, em.mechanism_fitter)
-    weighting = Weighting.of(table, mechanisms)
-    order = weighted_order(table.values, constraints.precedes, weighting)
+    weighting = Weighting(table, mechanisms)
+    order = weighted_order(weighting, constraints.precedes)
     if table.binary.any():
-        order = _mixed_order(order, table, weighting, constraints, em.penalty)
-    equations = _equations(order, table, weighting, constraints, em.penalty)
+        order = _mixed_order(order, weighting, constraints, em.penalty)
+    equations = _equations(order, weighting, constraints, em.penalty)
     em.model = replace(em.model, mechanisms=mechanisms)
     em.iterate(lambda _: equations, SWEEPS)
     em.settle(lambda _: equations, SWEEPS)
@@ -62,7 +64,7 @@ def observed_mechanisms(table: GappyTable, fitter: MechanismFitter) -> Mechanism
         return mechanisms
     design, unknown = torch.cat([table.values.float(), table.missing], dim=1), table.unknown.float()
     pool = (fitter.pool | fitter.required) & ~np.eye(d, 2 * d, dtype=bool)
-    always_there = ~np.isin(np.arange(2 * d), np.append(targets, np.arange(d, 2 * d)))
+    complete = np.pad(~table.missing.any(dim=0).cpu().numpy(), (0, d))
     parents = np.zeros_like(pool)
     # Each round needs fewer columns than the last, and so has more rows.
     while True:
@@ -75,7 +77,7 @@ def observed_mechanisms(table: GappyTable, fitter: MechanismFitter) -> Mechanism
             required=fitter.required[targets],
             penalty=fitter.penalty,
         )
-        narrower = pool & (parents | always_there)
+        narrower = pool & (parents | complete)
         if (narrower == pool).all():
             mechanisms.coefficients[targets] = coefficients
             return mechanisms
@@ -83,19 +85,15 @@ def observed_mechanisms(table: GappyTable, fitter: MechanismFitter) -> Mechanism
 
 
 def _mixed_order(
-    order: Indices,
-    table: GappyTable,
-    weighting: Weighting,
-    constraints: Constraints,
-    penalty: float,
+    order: Indices, weighting: Weighting, constraints: Constraints, penalty: float
 ) -> Indices:
     """Put binary columns in their place: the pairwise ratios take them all for roots.
 
     The likelihood of logistic nodes decides, on complete rows that are repeated by their weight.
     """
-    anything = np.ones_like(constraints.allowed)
+    table, anything = weighting.table, np.ones_like(constraints.allowed)
     shares = weighting.shares(anything[:1], ~anything[0])[0]
-    size = min(SHAPE_ROWS, 4 * int(shares.count_nonzero()))
+    size = min(SHAPE_ROWS, REPEATS * int(shares.count_nonzero()))
     grid = (torch.arange(size, dtype=shares.dtype, device=shares.device) + 0.5) / size
     sample = table.values[torch.searchsorted(shares.cumsum(dim=0), grid)]
     n_effective = math.ceil(1 / shares.square().sum())
@@ -105,14 +103,11 @@ def _mixed_order(
 
 
 def _equations(
-    order: Indices,
-    table: GappyTable,
-    weighting: Weighting,
-    constraints: Constraints,
-    penalty: float,
+    order: Indices, weighting: Weighting, constraints: Constraints, penalty: float
 ) -> LinearEquations:
+    """Prune the complete graph of an order, and fit what is left."""
     earlier = predecessors(order)
-    nodes = [WeightedNode(table, weighting, i, earlier[i]) for i in range(len(order))]
+    nodes = [WeightedNode(weighting, i, earlier[i]) for i in range(len(order))]
     pools = earlier & constraints.allowed
     strength = [
         node.select(pool, required, penalty).evidence

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -26,20 +25,18 @@ from skcausalmiss._search.pairwise import (
 
 Mask = NDArray[np.bool_]
 
+MAX_LOG_WEIGHT = 50.0
 
-@dataclass(frozen=True)
+
 class Weighting:
-    """The inverse probabilities that the cells of a table were observed."""
+    """Inverse probability weights for a table. Mechanisms without parents only delete rows."""
 
-    unknown: Tensor  # (d, n): 1 where a cell cannot be used
-    surprisal: Tensor  # (d, n): -log P(observed), wherever the mechanism's parents are known
-    parents: Edges  # as in Mechanisms
-
-    @classmethod
-    def of(cls, table: GappyTable, mechanisms: Mechanisms) -> Weighting:
-        """Weigh by ``mechanisms``. Without parents, they only delete rows."""
-        surprisal = -log_sigmoid(-mechanisms.logits(table.values, table.missing))
-        return cls(table.unknown.T.float(), surprisal.T, mechanisms.parents)
+    def __init__(self, table: GappyTable, mechanisms: Mechanisms) -> None:
+        self.table = table
+        self.causes, self.follows = np.hsplit(mechanisms.parents, 2)
+        self.unknown = table.unknown.T.float()
+        # -log P(observed), which is only read in rows that have the mechanism's parents.
+        self.surprisal = -log_sigmoid(-mechanisms.logits(table.values, table.missing)).T
 
     def shares(self, needed: Edges, earlier: Mask) -> Tensor:
         """Return each row's share in the regression that each row of ``needed`` describes.
@@ -48,23 +45,24 @@ class Weighting:
         and so on. Selection on ``earlier`` columns is independent of the noise of later ones and
         biases nothing, so it is left unweighted.
         """
-        on_columns, follows = np.hsplit(self.parents, 2)
-        biasing = (on_columns & ~earlier | follows).any(axis=1)
-        closed = needed | needed @ ancestors((on_columns | follows) & biasing[:, None])
+        biasing = (self.causes & ~earlier | self.follows).any(axis=1)
+        closed = needed | needed @ ancestors((self.causes | self.follows) & biasing[:, None])
         present, weighted = torch.as_tensor(np.array([closed, closed & biasing])).to(self.unknown)
         usable = present @ self.unknown == 0
-        weights = (weighted @ self.surprisal).double().clamp_(max=50).exp_().mul_(usable)
-        # Ionides (2008): a cap that grows as the root of n bounds the variance and adds no
-        # lasting bias.
-        cap = weights.sum(dim=1, keepdim=True) * usable.sum(dim=1, keepdim=True).rsqrt()
+        weights = (
+            (weighted @ self.surprisal).double().clamp_(max=MAX_LOG_WEIGHT).exp_().mul_(usable)
+        )
+        # No row outweighs the root of n average ones: less variance, and no lasting bias.
+        cap = weights.sum(dim=1, keepdim=True) * usable.sum(dim=1, keepdim=True).double().rsqrt()
         weights.clamp_(max=cap)
         return weights.div_(weights.sum(dim=1, keepdim=True))
 
 
-def weighted_order(x: Tensor, precedes: Edges, weighting: Weighting) -> Indices:
+def weighted_order(weighting: Weighting, precedes: Edges) -> Indices:
     """Find DirectLiNGAM's order, with each pair of columns judged on its own weighted rows."""
-    n, d = x.shape
-    residuals, finder, order = x.T.clone(), RootFinder(precedes, n), []
+    residuals = weighting.table.values.T.clone(memory_format=torch.contiguous_format)
+    d, n = residuals.shape
+    finder, order = RootFinder(precedes, n), []
     earlier, alone = np.zeros(d, dtype=bool), np.eye(d, dtype=bool)
 
     def ratios(remaining: Indices, i: Indices, j: Indices) -> Tensor:
