@@ -12,6 +12,8 @@ from skcausalmiss._base import BaseDiscovery
 # One instance for each dictionary. An estimator that is not listed runs at its defaults.
 SETTINGS = {
     "DirectLiNGAM": [{}, {"deletion": "regressionwise"}],
+    "EncoderRLDiscovery": [{"max_iter": 12, "n_iter_no_change": 2, "pretrain_iter": 2}],
+    "GAINImputer": [{"max_iter": 5}],
     "MLiNGAM": [{}, {"method": "ipw"}],
 }
 

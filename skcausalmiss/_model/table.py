@@ -41,6 +41,10 @@ class GappyTable:
         """Which columns are logistic nodes."""
         return self.levels[1] > 0
 
+    def with_nan(self) -> Tensor:
+        """Return the values, with NaN where they are unknown."""
+        return self.values.masked_fill(self.unknown, torch.nan)
+
     def as_continuous(self) -> GappyTable:
         """Return the same table with its binary columns read as plain numbers."""
         return replace(self, levels=torch.zeros_like(self.levels))

@@ -1,0 +1,106 @@
+"""The actor, which turns a table with gaps into a distribution over graphs, and its critic."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from skcausalmiss._graph import Edges
+from skcausalmiss._rl.imnet import ImNet
+from skcausalmiss._rl.layers import Adam, dense, seeded
+from skcausalmiss._torch import Random
+
+WIDTH = 64
+N_HEADS = 16
+DECODER_WIDTH = 16
+ENTROPY_WEIGHT = 1e-3
+MEMORY = 0.5  # of the running mean of the rewards
+MIN_SPREAD = 1.0  # rewards are deviances: a smaller difference is no lesson
+
+
+class FeatNet(nn.Module):
+    """A Transformer encoder with one token a variable: its values in a few rows, and its name."""
+
+    def __init__(self, d: int, n_rows: int, n_layers: int, random: Random) -> None:
+        super().__init__()
+        self.values = dense(random, n_rows, WIDTH)
+        self.names = nn.Parameter(random.normal(d, WIDTH))
+        shape = {"d_model": WIDTH, "nhead": N_HEADS, "dim_feedforward": 4 * WIDTH, "dropout": 0.0}
+        self.layers = nn.Sequential(
+            *(seeded(nn.TransformerEncoderLayer, random, **shape) for _ in range(n_layers))
+        )
+
+    def forward(self, rows: Tensor) -> Tensor:
+        """Return ``(d, WIDTH)`` features from ``(n_rows, d)`` values."""
+        return self.layers(self.values(rows.T / len(rows) ** 0.5) + self.names)
+
+
+class Decoder(nn.Module):
+    """The logit of each edge, ``u' tanh(W1 f_effect + W2 f_cause) + bias``."""
+
+    def __init__(self, bias: float, random: Random) -> None:
+        super().__init__()
+        self.effect = dense(random, WIDTH, DECODER_WIDTH)
+        self.cause = dense(random, WIDTH, DECODER_WIDTH)
+        self.u = nn.Parameter(0.1 * random.normal(DECODER_WIDTH))
+        self.bias = nn.Parameter(self.u.new_tensor(bias))
+
+    def forward(self, features: Tensor) -> Tensor:
+        """Return ``(d, d)`` logits."""
+        return (self.effect(features)[:, None] + self.cause(features)).tanh() @ self.u + self.bias
+
+
+class Agent(nn.Module):
+    """ImNet, FeatNet, the decoder and the critic, trained together by policy gradient."""
+
+    def __init__(
+        self,
+        x: Tensor,
+        random: Random,
+        *,
+        n_rows: int,
+        n_layers: int,
+        bias: float,
+        batch_size: int,
+        learning_rate: float,
+    ) -> None:
+        super().__init__()
+        n, d = x.shape
+        self.x, self.random, self.n_rows, self.batch_size = x, random, min(n, n_rows), batch_size
+        self.imnet = ImNet(x, random)
+        self.featnet = FeatNet(d, self.n_rows, n_layers, random)
+        self.decoder = Decoder(bias, random)
+        self.critic = dense(random, WIDTH, DECODER_WIDTH, 1)
+        self.optimizer = Adam(self.parameters(), learning_rate)
+        self.pairs = ~torch.eye(d, dtype=torch.bool, device=x.device)
+        self.baseline: Tensor | None = None
+
+    def step(self, reward: Callable[[Edges], NDArray[np.float64]]) -> float:
+        """Encode once, sample a batch of graphs, learn from their rewards and return the mean."""
+        rows = self.x[self.random.subset(len(self.x), self.n_rows)]
+        features = self.featnet(self.imnet(rows))
+        logits = self.decoder(features)
+        chance = logits.sigmoid()
+        graphs = (self.random.uniform(self.batch_size, *logits.shape) < chance) & self.pairs
+        rewards = torch.as_tensor(reward(graphs.cpu().numpy()), device=logits.device)
+        advantage = self._standardise(rewards) - self.critic(features.detach().mean(dim=0))
+
+        # A Bernoulli log probability has the derivative (outcome - chance) in its logit.
+        gain = (advantage[:, None, None] * (graphs.float() - chance)).mean(dim=0).detach() * logits
+        entropy = binary_cross_entropy_with_logits(logits, chance, reduction="none")
+        objective = ((gain + ENTROPY_WEIGHT * entropy) * self.pairs).sum()
+        self.optimizer.descend(advantage.square().mean() - objective)
+        return rewards.mean().item()
+
+    def _standardise(self, rewards: Tensor) -> Tensor:
+        """Measure rewards from their recent mean, in units of their spread."""
+        mean = rewards.mean()
+        baseline = mean if self.baseline is None else self.baseline
+        self.baseline = mean.lerp(baseline, MEMORY)
+        spread = (rewards - baseline).square().mean().sqrt()
+        return ((rewards - baseline) / spread.clamp(min=MIN_SPREAD)).float()
