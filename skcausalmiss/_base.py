@@ -24,7 +24,7 @@ from skcausalmiss._model.completion import draw_completions, fill_with_means
 from skcausalmiss._model.em import StochasticEM
 from skcausalmiss._model.model import CausalModel
 from skcausalmiss._model.posterior import log_likelihood
-from skcausalmiss._model.simulation import total_effects
+from skcausalmiss._model.simulation import EFFECT_DRAWS, total_effects
 from skcausalmiss._model.table import GappyTable
 from skcausalmiss._sklearn import Interval, fit_context
 from skcausalmiss._table import MIN_ROWS, Scaling, read_table
@@ -51,6 +51,7 @@ class GraphEstimator(BaseEstimator, metaclass=ABCMeta):
     random_state: Seed
     adjacency_matrix_: np.ndarray
     _oriented: Edges
+    _columns: np.ndarray  # those that were not set aside
 
     def get_edges(self) -> pd.DataFrame:
         """List the edges, causes first.
@@ -129,6 +130,7 @@ class GraphEstimator(BaseEstimator, metaclass=ABCMeta):
             required.any(axis=0) | required.any(axis=1) | constraints.indicator_required.any(axis=0)
         )
         self._scaling = Scaling.fit(values, self._schema.names, keep=np.flatnonzero(named).tolist())
+        self._columns = self._scaling.columns
         return values, constraints
 
     def _spread(self, matrix: np.ndarray) -> np.ndarray:
@@ -351,12 +353,13 @@ class BaseDiscovery(OneToOneFeatureMixin, TransformerMixin, GraphEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _total_effects(self, cause: int) -> np.ndarray:
+    def _total_effects(self, cause: int, n_draws: int = EFFECT_DRAWS) -> np.ndarray:
         columns, scale = self._scaling.columns, self._scaling.scale
         effects = (np.arange(self._scaling.n_features) == cause).astype(float)
         if self._model is not None and cause in columns:
             position = columns.tolist().index(cause)
-            effects[columns] = total_effects(self._model, position) * scale / scale[position]
+            standard = total_effects(self._model, position, n_draws)
+            effects[columns] = standard * scale / scale[position]
         return effects + 0.0
 
     def _complete(self, values: np.ndarray, n: int, random: Random) -> list[np.ndarray]:

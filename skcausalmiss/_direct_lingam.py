@@ -121,7 +121,7 @@ class DirectLiNGAM(GraphEstimator):
         constraints = (self.knowledge or Knowledge()).resolve(names)
         rows = self._complete_rows(values)
         scale = _standardise(values, rows)
-        columns = _usable_columns(values[rows], names, constraints)
+        columns = self._columns = _usable_columns(values[rows], names, constraints)
         self.adjacency_matrix_ = np.zeros(constraints.allowed.shape)
         self._oriented, earlier = np.zeros((2, *constraints.allowed.shape), dtype=bool)
         if len(columns):

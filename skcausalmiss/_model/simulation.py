@@ -49,7 +49,7 @@ def simulate(
     return x
 
 
-def total_effects(model: CausalModel, cause: int) -> np.ndarray:
+def total_effects(model: CausalModel, cause: int, n_draws: int = EFFECT_DRAWS) -> np.ndarray:
     """Return the average change in each column's mean for a unit of ``cause``.
 
     A binary cause is switched from low to high. Any other is shifted a little from where it is.
@@ -63,14 +63,13 @@ def total_effects(model: CausalModel, cause: int) -> np.ndarray:
         unmixing = (-model.equations.weights).fill_diagonal_(1)
         effects = torch.linalg.solve(unmixing, is_cause.double())
     else:
-        natural = simulate(model, EFFECT_DRAWS)
+        natural = simulate(model, n_draws)
         if model.binary[cause]:
             low, high = (level.expand_as(natural) for level in model.levels)
         else:
             low, high = natural - SHIFT, natural + SHIFT
         held = is_cause.expand_as(natural)
-        change = (
-            simulate(model, EFFECT_DRAWS, high, held) - simulate(model, EFFECT_DRAWS, low, held)
-        ).mean(dim=0)
+        raised, lowered = (simulate(model, n_draws, values, held) for values in (high, low))
+        change = (raised - lowered).mean(dim=0)
         effects = change / change[cause]
     return np.where(reached | is_cause.cpu().numpy(), effects.cpu().numpy(), 0.0)

@@ -1,0 +1,58 @@
+"""Find the causal estimator in a pipeline, and the table that it sees there."""
+
+from __future__ import annotations
+
+from typing import Any, TypeVar
+
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from skcausalmiss._base import GraphEstimator
+from skcausalmiss._table._containers import as_table
+
+Kind = TypeVar("Kind", bound=GraphEstimator)
+
+
+def split_steps(estimator: Any, kind: type[Kind]) -> tuple[list[Any], Kind]:
+    """Return the transformers before the last estimator of this kind, and that estimator."""
+    steps = _flatten(estimator)
+    for position, step in reversed(list(enumerate(steps))):
+        if isinstance(step, kind):
+            return steps[:position], step
+    is_search = hasattr(estimator, "estimator") and hasattr(estimator, "cv")
+    raise TypeError(
+        "Expected MLiNGAM, ImputeThenDiscover or EncoderRLDiscovery, or a Pipeline that holds "
+        f"one, not {type(estimator).__name__}." + " Pass its best_estimator_." * is_search
+    )
+
+
+def run_steps(transformers: list[Any], X: Any, *, fit: bool) -> tuple[Any, list[str] | None]:
+    """Send ``X`` through the transformers. Return the result, and the names that it lost."""
+    names = _text_names(X)
+    for step in transformers:
+        X = step.fit_transform(X) if fit else step.transform(X)
+        if hasattr(X, "columns"):
+            names = _text_names(X)
+        elif names is not None and hasattr(step, "get_feature_names_out"):
+            names = list(step.get_feature_names_out(names))
+        else:
+            names = None
+    return X, None if hasattr(X, "columns") else names
+
+
+def fit_steps(estimator: Any, X: Any) -> GraphEstimator:
+    """Fit the steps up to the causal estimator, which gets back any names that they dropped."""
+    transformers, final = split_steps(estimator, GraphEstimator)  # type: ignore[type-abstract]
+    X, names = run_steps(transformers, X, fit=True)
+    return final.fit(X if names is None else pd.DataFrame(as_table(X), columns=names))
+
+
+def _flatten(estimator: Any) -> list[Any]:
+    if isinstance(estimator, Pipeline):
+        return [leaf for _, step in estimator.steps for leaf in _flatten(step)]
+    return [] if estimator is None or isinstance(estimator, str) else [estimator]
+
+
+def _text_names(X: Any) -> list[str] | None:
+    names = list(getattr(X, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None
