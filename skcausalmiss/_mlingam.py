@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
+import torch
 from tqdm.auto import tqdm
 
 from skcausalmiss._base import BaseDiscovery, Discovery, Task
@@ -46,12 +47,13 @@ class MLiNGAM(BaseDiscovery):
         self.random_state = random_state
         self.verbose = verbose
 
+    @torch.inference_mode()
     def _discover(self, task: Task) -> Discovery:
         em = task.start_em()
         if self.method == "ipw":
             missingness = em.mechanism_fitter.on_columns(fit_by_weighting(em), em.draws)
             return Discovery(em.model, missingness, oriented(em), 1, True)
         with tqdm(range(self.max_iter), desc="MLiNGAM", disable=not self.verbose) as rounds:
-            n_iter, stable = search(em, rounds)
+            n_iter, stable = search(em, iter(rounds))
         missingness = em.mechanism_fitter.on_columns(em.model.mechanisms, em.draws)
         return Discovery(em.model, missingness, oriented(em), n_iter, stable)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,7 +14,7 @@ from torch import Tensor
 
 from skcausalmiss._constraints import Constraints
 from skcausalmiss._graph import Edges
-from skcausalmiss._model.equations import Equations, LinearEquations, fit_linear
+from skcausalmiss._model.equations import Equations, LinearEquations, fit_linear, sharpened
 from skcausalmiss._model.information import Regressed, observed_fractions
 from skcausalmiss._model.mechanisms import MechanismFitter, Mechanisms
 from skcausalmiss._model.model import CausalModel
@@ -24,11 +25,17 @@ from skcausalmiss._model.stepwise import edge_penalty
 from skcausalmiss._model.table import GappyTable, binary_values, high_probability
 from skcausalmiss._torch import Random
 
-MIN_DRAWS = 2000  # a short table is copied until it has this many rows
+MIN_DRAWS = 1000  # a short table is copied until it has this many rows
 MAX_COPIES = 20
 KEPT_ROWS = 10_000  # of each sweep, for estimates that need no more
+NOISE_ROWS = 100_000
 WARM_UP_SWEEPS = 3
+SCREENING_ROUNDS = 2
 MAX_WARM_UP_ROUNDS = 15
+BURN_IN_SWEEPS = 6
+BRISK_SHARE = 0.45  # EM needs no extra sweeps when this share of the information is observed
+MAX_THINNING = 16
+SELF_MASKING_THINNING = 3
 
 Estimate = Callable[[Tensor], Equations]
 
@@ -48,13 +55,15 @@ class StochasticEM:
         Those of the draws, pooled over the last call of `iterate`.
     recent : list of Tensor
         The first rows of the draws after each sweep of that call.
+    thinning : int
+        How many sweeps count as one. It grows where much is missing, since EM is slow there.
     """
 
     def __init__(
         self, table: GappyTable, constraints: Constraints, sparsity: float, random: Random
     ) -> None:
         self.n_rows, n_columns = table.values.shape
-        self.constraints, self.random = constraints, random
+        self.constraints, self.sparsity, self.random = constraints, sparsity, random
         self.penalty = edge_penalty(self.n_rows, n_columns, sparsity)
         self.has_gaps = bool(table.unknown.any())
         copies = min(math.ceil(MIN_DRAWS / self.n_rows), MAX_COPIES) if self.has_gaps else 1
@@ -64,6 +73,7 @@ class StochasticEM:
         self.draws = self.table.values  # only unknown cells are ever written
         self.moments = _pairwise_moments(self.table[:KEPT_ROWS])
         self.recent: list[Tensor] = []
+        self.thinning = 1
         self.model = CausalModel(
             *saturated_gaussian(self.moments), Mechanisms.at_random(table.missing), table.levels
         )
@@ -77,17 +87,31 @@ class StochasticEM:
         self.sampler.sweep(self.model, self.draws)
         for round_ in range(MAX_WARM_UP_ROUNDS):
             scale = self.model.noise.scale
-            self.select_mechanisms(veto=round_ > 0)
-            self.iterate(
-                lambda x: saturated_gaussian(Moments.of(x))[0], WARM_UP_SWEEPS, gaussian=True
-            )
+            if round_ < SCREENING_ROUNDS:
+                mechanisms = self.mechanism_fitter.screen(self.model.mechanisms, self.draws)
+                self.model = replace(self.model, mechanisms=mechanisms)
+            self.iterate(_fit_saturated, WARM_UP_SWEEPS, gaussian=True)
             if not self.has_gaps or (round_ and self.is_steady(scale)):
                 break
         self.sampler = sampler
-        if self.table.binary.any():
-            is_high = self.random.uniform(*self.draws.shape) < high_probability(self.draws, levels)
-            rounded = self.table.unknown & self.table.binary
-            self.draws[rounded] = binary_values(is_high, levels)[rounded]
+        self._round_binary_draws()
+
+    def pilot(self, n_rows: int) -> StochasticEM:
+        """Return a new chain on a sample of the rows."""
+        return StochasticEM(self.table[:n_rows], self.constraints, self.sparsity, self.random)
+
+    def continue_from(self, pilot: StochasticEM) -> None:
+        """Take over the model of a `pilot` instead of warming up, and draw the gaps under it."""
+        self.model, self.thinning = pilot.model, pilot.thinning
+        self.mechanism_fitter.required = pilot.mechanism_fitter.required
+        self._round_binary_draws()
+        # A first draw that is never rejected, or some gaps would stay at zero.
+        ignorable = Mechanisms.at_random(self.table.missing[:KEPT_ROWS])
+        rough = replace(
+            self.model, noise=Noise.gaussian(self.model.noise.scale), mechanisms=ignorable
+        )
+        for model in [rough] + [self.model] * BURN_IN_SWEEPS:
+            self.sampler.sweep(model, self.draws)
 
     def iterate(self, estimate: Estimate, sweeps: int, gaussian: bool = False) -> list[CausalModel]:
         """Refit the model to the draws and redraw them, ``sweeps`` times; return each model.
@@ -96,25 +120,32 @@ class StochasticEM:
         ``gaussian`` asks for the warm-up's model, where binary columns are numbers too.
         """
         models, moments, self.recent = [], [], []
-        levels = self.model.levels if gaussian else self.table.levels
-        for _ in range(sweeps if self.has_gaps else 1):
-            equations = estimate(self.draws)
-            residuals = self.draws - equations.predict(self.draws)
-            if gaussian:
-                noise = Noise.gaussian(root_mean_square(residuals))
-            else:
-                noise = self.model.noise.refit(residuals, self.n_rows, steps=4)
-            del residuals
-            mechanisms = self.mechanism_fitter.refit(self.model.mechanisms, self.draws)
-            self.model = CausalModel(equations, noise, mechanisms, levels)
-            self.sampler.sweep(self.model, self.draws)
+        for sweep in range(sweeps if self.has_gaps else 1):
+            for step in range(self.thinning):
+                self._refit_equations(estimate, gaussian)
+                # Mechanisms converge faster than equations, and cost more.
+                if step or sweep % 2 == 0:
+                    mechanisms = self.mechanism_fitter.refit(self.model.mechanisms, self.draws)
+                    self.model = replace(self.model, mechanisms=mechanisms)
+                self.sampler.sweep(self.model, self.draws)
             models.append(self.model)
             moments.append(Moments.of(self.draws))
             self.recent.append(self.draws[:KEPT_ROWS].clone())
         self.moments = Moments.pooled(moments)
+        self.thinning = self._needed_thinning()
         return models
 
-    def linear(self, edges: Edges) -> Estimate:
+    def with_self_masking(self, column: int) -> StochasticEM:
+        """Return a separate chain in which ``column`` is the one parent of its own indicator."""
+        other = copy.copy(self)
+        other.draws = self.draws.clone()
+        other.mechanism_fitter = self.mechanism_fitter.with_self_masking(column)
+        mechanisms = other.mechanism_fitter.restart(self.model.mechanisms, self.draws, column)
+        other.model = replace(self.model, mechanisms=mechanisms)
+        other.thinning = other._needed_thinning()
+        return other
+
+    def linear(self, edges: Edges) -> Callable[[Tensor], LinearEquations]:
         """Return the estimate of linear equations on a graph, for `iterate`."""
         latest = None
 
@@ -124,6 +155,13 @@ class StochasticEM:
             return latest
 
         return estimate
+
+    def efficient(self, edges: Edges) -> Estimate:
+        """Return `linear`'s estimate, made more precise by the shape of the noise."""
+        plain = self.linear(edges)
+        return lambda draws: sharpened(
+            plain(draws), self.model.noise, draws, self.table.binary, self.n_rows
+        )
 
     def settle(self, estimate: Estimate, sweeps: int) -> None:
         """Iterate, and make the model the average over the sweeps, which evens out their noise."""
@@ -138,11 +176,11 @@ class StochasticEM:
         mechanisms = torch.stack([model.mechanisms.coefficients for model in models]).mean(dim=0)
         self.model = CausalModel(equations, noise, Mechanisms(mechanisms), self.table.levels)
 
-    def select_mechanisms(self, veto: bool = True) -> int:
+    def select_mechanisms(self) -> int:
         """Choose the parents of the indicators anew, and return how many changed."""
         fitter, before = self.mechanism_fitter, self.model.mechanisms
         banned = None
-        if veto and before.parents.any():
+        if before.parents.any():
             banned = fitter.unsupported(before, self.draws, (self.recent[0], self.recent[-1]))
         self.model = replace(self.model, mechanisms=fitter.select(before, self.draws, banned))
         return int((self.model.mechanisms.parents != before.parents).sum())
@@ -160,6 +198,33 @@ class StochasticEM:
         limit = 0.02 + 3 / math.sqrt(len(self.draws))
         return bool((drift[~self.table.binary] > limit).sum() <= len(drift) // 10)
 
+    def _round_binary_draws(self) -> None:
+        """Turn the unknown cells of binary columns from expected values into outcomes."""
+        rows, columns = (self.table.unknown & self.table.binary).nonzero().T
+        levels = self.table.levels[:, columns]
+        chance = high_probability(self.draws[rows, columns], levels)
+        self.draws[rows, columns] = binary_values(self.random.uniform(len(rows)) < chance, levels)
+
+    def _refit_equations(self, estimate: Estimate, gaussian: bool) -> None:
+        equations, sample = estimate(self.draws), self.draws[:NOISE_ROWS]
+        residuals = sample - equations.predict(sample)
+        if gaussian:
+            noise = Noise.gaussian(root_mean_square(residuals))
+        else:
+            noise = self.model.noise.refit(residuals, self.n_rows, steps=3)
+        levels = self.model.levels if gaussian else self.table.levels
+        self.model = CausalModel(equations, noise, self.model.mechanisms, levels)
+
+    def _needed_thinning(self) -> int:
+        """Return how many sweeps count as one: EM is as slow as the observed share is small."""
+        first, last = (
+            self.model.residuals(x[:MIN_DRAWS]) for x in (self.recent[0], self.recent[-1])
+        )
+        agreement = (first * last).mean(dim=0) / (root_mean_square(first) * root_mean_square(last))
+        observed = agreement.quantile(0.25).clamp(min=0.01).item() ** 2
+        least = SELF_MASKING_THINNING if self.model.mechanisms.parents.diagonal().any() else 1
+        return int(np.clip(round((BRISK_SHARE / observed) ** 1.5), least, MAX_THINNING))
+
 
 def saturated_gaussian(moments: Moments) -> tuple[LinearEquations, Noise]:
     """Write a Gaussian as a complete DAG, with each column regressed on all before it."""
@@ -168,6 +233,10 @@ def saturated_gaussian(moments: Moments) -> tuple[LinearEquations, Noise]:
     scale = factor.diagonal()
     unmixing = torch.linalg.solve_triangular(factor / scale, identity, upper=False)
     return LinearEquations(-unmixing.tril(-1), unmixing @ moments.mean), Noise.gaussian(scale)
+
+
+def _fit_saturated(draws: Tensor) -> LinearEquations:
+    return saturated_gaussian(Moments.of(draws))[0]
 
 
 def _pairwise_moments(table: GappyTable) -> Moments:

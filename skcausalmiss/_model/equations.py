@@ -11,6 +11,7 @@ from torch import Tensor
 
 from skcausalmiss._graph import Edges
 from skcausalmiss._model.logistic import Logistic, spans_of
+from skcausalmiss._model.noise import Noise
 from skcausalmiss._model.regression import LeastSquares, Moments
 
 
@@ -64,3 +65,25 @@ def fit_linear(
         fit = Logistic(draws, draws > 0, spans_of(levels), n_rows).fit(binary, edges[binary], guess)
         weights[binary], intercepts[binary] = fit.weights, fit.intercepts
     return LinearEquations(weights, intercepts)
+
+
+def sharpened(
+    equations: LinearEquations, noise: Noise, draws: Tensor, binary: Tensor, n_rows: int
+) -> LinearEquations:
+    """Take a scoring step from least squares towards the likeliest weights under ``noise``.
+
+    Both estimate the same weights if the noise is independent of the parents. Where they differ
+    by more than chance (Hausman's test) it is not, and least squares, the mean effect, stays.
+    """
+    moments, edges = Moments.of(draws), (equations.weights != 0).cpu().numpy()
+    residuals = draws - equations.predict(draws)
+    pull = noise.pull(residuals).double()
+    pull -= pull.mean(dim=0)
+    pull /= pull.square().mean(dim=0).clamp(min=1e-30)
+    fit = LeastSquares(moments, n_rows).fit(np.arange(len(edges)), edges)
+    slope = fit.slots.pack(pull.T @ draws / len(draws))
+    step = (fit.inverse @ slope[..., None])[..., 0]
+    statistic = n_rows * (step * slope).sum(dim=1) / residuals.square().mean(dim=0)
+    agrees = (statistic < 3 * fit.slots.used.sum(dim=1) + 10) & ~binary
+    change = fit.slots.unpack(step, len(edges)).where(agrees[:, None], 0)
+    return LinearEquations(equations.weights + change, equations.intercepts - change @ moments.mean)

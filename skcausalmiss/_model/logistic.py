@@ -13,6 +13,7 @@ PRIOR_SD = 10.0
 MAX_STEP = 4.0  # in log odds
 TOLERANCE = 0.05  # in deviance
 MAX_ITERATIONS = 40
+MAX_ROWS = 50_000  # bounds time and memory; the callers' rows are in random order
 
 
 def log_sigmoid(logits: Tensor) -> Tensor:
@@ -41,12 +42,13 @@ class Logistic:
         n_rows: float,
         row_weights: Tensor | None = None,
     ) -> None:
+        self.row_share = n_rows / len(design)
+        design, outcomes = design[:MAX_ROWS], outcomes[:MAX_ROWS]
         self.columns = design.new_ones(design.shape[1] + 1, len(design), dtype=torch.float32)
         self.columns[:-1] = design.T
         self.outcomes = outcomes.T.contiguous()
         self.spans = spans
-        self.row_share = n_rows / len(design)
-        self.row_weights = None if row_weights is None else row_weights.T.float()
+        self.row_weights = None if row_weights is None else row_weights[:MAX_ROWS].T.float()
 
     def fit(
         self,

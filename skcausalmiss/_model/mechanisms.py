@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,12 +13,13 @@ from torch import Tensor
 from skcausalmiss._constraints import Constraints
 from skcausalmiss._graph import Edges, ancestors
 from skcausalmiss._model.information import Regressed, observed_fractions
-from skcausalmiss._model.logistic import Logistic, log_probability, spans_of
+from skcausalmiss._model.logistic import MAX_ROWS, Logistic, log_probability, spans_of
+from skcausalmiss._model.regression import Indices, LeastSquares, Moments
 from skcausalmiss._model.stepwise import select_parents
 from skcausalmiss._model.table import GappyTable
 
 # A column that is nearly always missing on one side of an indicator cannot be told to cause it.
-MIN_OVERLAP = 0.1
+MIN_OVERLAP = 0.25
 
 
 @dataclass(frozen=True)
@@ -51,17 +53,17 @@ class Mechanisms:
     def logits(self, x: Tensor, missing: Tensor, which: Tensor | slice = slice(None)) -> Tensor:
         """Return the log odds of a gap in each row, for the columns in ``which``."""
         on_values, on_indicators, intercepts = (
-            self.coefficients[which].float().split(x.shape[1], dim=1)
+            self.coefficients[which].float().split(x.shape[-1], dim=1)
         )
-        return torch.addmm(intercepts.T, x.float(), on_values.T).addmm_(
-            missing.float(), on_indicators.T
+        return (x.float() @ on_values.T).add_(
+            (missing.float() @ on_indicators.T).add_(intercepts.T)
         )
 
     def log_probability(
         self, x: Tensor, missing: Tensor, which: Tensor | slice = slice(None)
     ) -> Tensor:
         """Return the log probability of each row's indicators, or of those in ``which``."""
-        return log_probability(self.logits(x, missing, which), missing[:, which]).sum(dim=1)
+        return log_probability(self.logits(x, missing, which), missing[..., which]).sum(dim=-1)
 
 
 class MechanismFitter:
@@ -70,26 +72,26 @@ class MechanismFitter:
     def __init__(
         self, table: GappyTable, n_rows: int, constraints: Constraints, penalty: float
     ) -> None:
-        self.missing, self.n_rows, self.penalty = table.missing, n_rows, penalty
+        self.missing, self.penalty = table.missing[:MAX_ROWS], penalty
+        self.n_rows = min(n_rows, MAX_ROWS)
         self.targets = np.flatnonzero(table.missing.any(dim=0).cpu())
+        self.drawn = np.flatnonzero(table.unknown.any(dim=0).cpu())
         spans = spans_of(table.levels)
         self.spans = torch.cat([spans, torch.ones_like(spans)])
-        columns, indicators = _candidates(table.missing)
+        columns, indicators = _candidates(self.missing)
         self.pool = np.hstack([columns & constraints.indicator_allowed, indicators])
         self.required = np.hstack([constraints.indicator_required, np.zeros_like(indicators)])
 
     def refit(self, mechanisms: Mechanisms, draws: Tensor) -> Mechanisms:
-        """Take a Newton step on the weights, keeping the parents."""
-        targets = np.flatnonzero(mechanisms.parents.any(axis=1))
+        """Take a Newton step on each mechanism that depends on drawn cells, keeping its parents."""
+        targets = np.flatnonzero(mechanisms.parents[:, self.drawn].any(axis=1))
         if not len(targets):
             return mechanisms
         start = mechanisms.coefficients[targets]
         fit = self.regression(draws).fit(
             targets, mechanisms.parents[targets], start, max_iterations=1
         )
-        return _with_rows(
-            mechanisms, targets, torch.cat([fit.weights, fit.intercepts[:, None]], dim=1)
-        )
+        return _with_rows(mechanisms, targets, fit.coefficients)
 
     def select(
         self, mechanisms: Mechanisms, draws: Tensor, banned: Edges | None = None
@@ -97,6 +99,36 @@ class MechanismFitter:
         """Choose each indicator's parents, starting from the present ones."""
         pool = self.pool if banned is None else self.pool & ~banned
         return self._select(mechanisms, draws, pool, self.penalty)
+
+    def screen(self, mechanisms: Mechanisms, draws: Tensor) -> Mechanisms:
+        """Choose parents backward from all that stand out in a linear fit.
+
+        That finds correlated parents whose effects cancel. A self-masked column gets no others
+        yet: they would take the credit while its own weight is still growing.
+        """
+        d = draws.shape[1]
+        pool = self.pool & ~self.required.diagonal()[:, None]
+        start = mechanisms.parents.copy()
+        if len(self.targets):
+            linear = LeastSquares(
+                Moments.of(torch.cat([draws[:MAX_ROWS], self.missing], dim=1)), self.n_rows
+            )
+            wald = linear.wald_statistics(linear.fit(d + self.targets, pool[self.targets]))
+            start[self.targets] |= (wald > self.penalty).cpu().numpy()
+        return self._select(mechanisms, draws, pool, self.penalty, start)
+
+    def with_self_masking(self, column: int) -> MechanismFitter:
+        """Return a fitter that keeps ``column`` among the parents of its own indicator."""
+        other = copy.copy(self)
+        other.required = self.required.copy()
+        other.required[column, column] = True
+        return other
+
+    def restart(self, mechanisms: Mechanisms, draws: Tensor, column: int) -> Mechanisms:
+        """Fit one indicator to its required parents alone."""
+        targets = np.array([column])
+        fit = self.regression(draws).fit(targets, self.required[targets])
+        return _with_rows(mechanisms, targets, fit.coefficients)
 
     def unsupported(
         self, mechanisms: Mechanisms, draws: Tensor, pair: tuple[Tensor, Tensor]
@@ -127,11 +159,16 @@ class MechanismFitter:
 
     def regression(self, draws: Tensor) -> Logistic:
         """Return the regressions of the indicators on the columns and on each other."""
-        design = torch.cat([draws.float(), self.missing], dim=1)
+        design = torch.cat([draws[:MAX_ROWS].float(), self.missing], dim=1)
         return Logistic(design, self.missing, self.spans, self.n_rows)
 
     def _select(
-        self, mechanisms: Mechanisms, draws: Tensor, pool: Edges, penalty: float | np.ndarray
+        self,
+        mechanisms: Mechanisms,
+        draws: Tensor,
+        pool: Edges,
+        penalty: float | np.ndarray,
+        start: Edges | None = None,
     ) -> Mechanisms:
         targets = self.targets
         if not len(targets):
@@ -139,7 +176,7 @@ class MechanismFitter:
         chosen = select_parents(
             self.regression(draws),
             targets,
-            start=mechanisms.parents[targets],
+            start=(mechanisms.parents if start is None else start)[targets],
             pool=pool[targets],
             required=self.required[targets],
             penalty=penalty,
@@ -148,7 +185,7 @@ class MechanismFitter:
         return _with_rows(mechanisms, targets, chosen.coefficients)
 
 
-def _with_rows(mechanisms: Mechanisms, targets: np.ndarray, rows: Tensor) -> Mechanisms:
+def _with_rows(mechanisms: Mechanisms, targets: Indices, rows: Tensor) -> Mechanisms:
     coefficients = mechanisms.coefficients.clone()
     coefficients[targets] = rows
     return Mechanisms(coefficients)

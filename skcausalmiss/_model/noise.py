@@ -59,11 +59,17 @@ class Noise:
         log_density = terms.sum(dim=0).log2_().add_(log2_peak).div_(LOG2_E)
         return log_density.sub_((self.scale * math.sqrt(2 * math.pi)).log().float())
 
+    def pull(self, residuals: Tensor) -> Tensor:
+        """Return minus the slope of the log density at each cell of ``residuals``."""
+        terms, _ = self._relative_densities(residuals)
+        means, precisions = (part.float()[:, None] for part in self._components())
+        return (terms * precisions * (residuals.float() - means)).sum(dim=0) / terms.sum(dim=0)
+
     def draw_components(self, residuals: Tensor, uniform: Tensor) -> tuple[Tensor, Tensor]:
         """Draw the component behind each residual, and return its mean and precision."""
         terms, _ = self._relative_densities(residuals)
         component = _pick(terms, uniform)
-        means, precisions = self.centres * self.scale, (self.widths * self.scale) ** -2
+        means, precisions = self._components()
         return means.gather(0, component), precisions.gather(0, component)
 
     def sample(self, uniform: Tensor, normal: Tensor) -> Tensor:
@@ -71,6 +77,10 @@ class Noise:
         component = _pick(self.shares[:, None], uniform)
         z = self.centres.gather(0, component) + self.widths.gather(0, component) * normal
         return self.scale * z
+
+    def _components(self) -> tuple[Tensor, Tensor]:
+        """Return each component's mean and precision."""
+        return self.centres * self.scale, (self.widths * self.scale) ** -2
 
     def _relative_densities(self, residuals: Tensor) -> tuple[Tensor, Tensor]:
         """Return each component's density over the largest, and the base-2 log of the largest."""

@@ -75,6 +75,11 @@ class Fit:
     inverse: Tensor  # of the curvature, among the slots
     deviance: Tensor  # -2 log likelihood, up to a constant for each target
 
+    @property
+    def coefficients(self) -> Tensor:
+        """The weights, with the intercepts as a last column."""
+        return torch.cat([self.weights, self.intercepts[:, None]], dim=1)
+
 
 def move_table(
     fit: Fit, slope: Tensor, curvature: Tensor, cross: Tensor, inverse: Tensor
@@ -129,6 +134,11 @@ class LeastSquares:
     def residual_variance(self, fit: Fit) -> Tensor:
         """Return the variance that each regression leaves."""
         return (fit.deviance / self.n_rows).exp()
+
+    def wald_statistics(self, fit: Fit) -> Tensor:
+        """Return each weight's squared ratio to its standard error."""
+        variances = fit.inverse.diagonal(dim1=1, dim2=2) * self.residual_variance(fit)[:, None]
+        return self.n_rows * fit.weights.square() * fit.slots.unpack(1 / variances, len(self.mean))
 
     def moves(self, fit: Fit) -> Tensor:
         """Return the change in deviance for each entry of `move_table`."""

@@ -83,19 +83,18 @@ class Sampler:
         moved = (table.unknown.any(dim=0) & ~table.binary).double()
         indicators = (model.mechanisms.weights.abs() @ moved).nonzero()[:, 0]
         outcomes = (model.equations.weights.abs() @ moved * model.binary).nonzero()[:, 0]
-
-        def logistic_factors(rows: Tensor) -> Tensor:
-            total = model.mechanisms.log_probability(rows, table.missing, indicators)
-            if len(outcomes):
-                logits = model.equations.predict(rows)[:, outcomes]
-                total += log_probability(logits, rows[:, outcomes] > 0).sum(dim=1)
-            return total
-
-        if len(indicators) or len(outcomes):
-            accepted = self._accepts(logistic_factors(proposal) - logistic_factors(x))
-            torch.where(accepted[:, None], proposal, x, out=x)
-        else:
+        if not len(indicators) and not len(outcomes):
             x.copy_(proposal)
+            return
+        both = torch.stack([x.float(), proposal.float()])
+        factors = model.mechanisms.log_probability(both, table.missing, indicators)
+        if len(outcomes):
+            logits = torch.stack(
+                [model.equations.predict(rows)[:, outcomes] for rows in (x, proposal)]
+            )
+            factors += log_probability(logits, x[:, outcomes] > 0).sum(dim=2)
+        rejected = (~self._accepts(factors[1] - factors[0])).nonzero()[:, 0]
+        x.copy_(proposal.index_copy_(0, rejected, x.index_select(0, rejected)))
 
     def _flip_cells(
         self, model: CausalModel, x: Tensor, missing: Tensor, rows: Tensor, columns: Tensor
@@ -145,7 +144,7 @@ class Sampler:
         return torch.where(mirror < 0.2, -values, values) + step, 0.0
 
     def _accepts(self, log_ratio: Tensor) -> Tensor:
-        return self.random.uniform(len(log_ratio)).log() < log_ratio
+        return self.random.uniform(len(log_ratio)) < log_ratio.exp()
 
 
 def _rounds_of_cells(cells: Tensor) -> list[tuple[Tensor, Tensor]]:

@@ -57,12 +57,12 @@ def select_parents(
         cost = fit.deviance.cpu().numpy() + (trial * prices[active]).sum(axis=1)
         better = cost < lowest[active] - MIN_GAIN
         moved = active[better]
-        fitted = torch.cat([fit.weights, fit.intercepts[:, None]], dim=1)
-        if guess is None or len(moved) == len(targets):
-            coefficients = fitted
+        if coefficients is None or len(moved) == len(targets):
+            coefficients = fit.coefficients
         else:
-            assert coefficients is not None
-            coefficients = coefficients.index_put((torch.as_tensor(moved),), fitted[better])
+            coefficients = coefficients.index_put(
+                (torch.as_tensor(moved),), fit.coefficients[better]
+            )
         parents[moved], lowest[moved] = trial[better], cost[better]
         if len(moved):
             shortlists[moved] = _best_moves(

@@ -2,36 +2,50 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 
 import numpy as np
 
 from skcausalmiss._graph import Edges, topological_order
 from skcausalmiss._model.em import StochasticEM
+from skcausalmiss._model.self_masking import find_self_masking
 from skcausalmiss._search.orientation import NodeCosts, oriented_edges
 from skcausalmiss._search.pairwise import causal_order
-from skcausalmiss._search.reversal import graph_of_order, reverse_edges
+from skcausalmiss._search.reversal import graph_of_order, relocate_nodes, reverse_edges
 from skcausalmiss._search.scores import NodeScores
 
 SWEEPS = 3
-FINAL_SWEEPS = 6
+FINAL_SWEEPS = 5
 ORDER_ROWS = 5000  # the first order only has to be near: the reversals see more rows
+PILOT_ROWS = 20_000  # a much longer table is searched on this many rows first
+# The Gaussian draws lend weak edges a support that EM is slow to take back. So the first graph
+# keeps only edges that explain this much deviance a row, and the others have to earn their way in.
+FIRST_PRICE = 0.1
 
 
-def search(em: StochasticEM, rounds: Iterable[int]) -> tuple[int, bool]:
+def search(em: StochasticEM, rounds: Iterator[int]) -> tuple[int, bool]:
     """Fit ``em`` to the best graph found; return the rounds used, and whether it was stable."""
-    em.warm_up()
-    edges, n_rounds, stable = _first_graph(em), 0, False
+    is_long = em.n_rows > 2 * PILOT_ROWS
+    if is_long:
+        pilot = em.pilot(PILOT_ROWS)
+        search(pilot, rounds)
+        em.continue_from(pilot)
+        edges = em.model.edges
+    else:
+        em.warm_up()
+        edges = _first_graph(em)
+    changes: list[int] = []
+    stable = False
     for _ in rounds:
         em.iterate(em.linear(edges), SWEEPS)
         n_changes = em.select_mechanisms()
         edges, earlier = improve_graph(em, edges), edges
-        n_changes += (edges != earlier).sum()
-        n_rounds += 1
-        if stable := bool(n_changes <= edges.sum() // 50):
+        changes.append(n_changes + np.count_nonzero(edges != earlier))
+        stable = _is_stable(changes, np.count_nonzero(edges))
+        if stable := stable and (is_long or not find_self_masking(em, em.linear(edges))):
             break
-    em.settle(em.linear(edges), FINAL_SWEEPS)
-    return n_rounds, stable
+    em.settle(em.efficient(edges), FINAL_SWEEPS)
+    return len(changes), stable
 
 
 def node_scores(em: StochasticEM) -> NodeScores:
@@ -58,9 +72,22 @@ def oriented(em: StochasticEM, scores: NodeCosts | None = None) -> Edges:
     )
 
 
+def _is_stable(changes: list[int], n_edges: int) -> bool:
+    """Tell whether the changes have ended, or are down to a few edges that flicker by chance."""
+    if changes[-1] <= n_edges // 50:
+        return True
+    return len(changes) > 3 and min(changes[:-1]) <= changes[-1] <= max(n_edges / 4, 4)
+
+
 def _first_graph(em: StochasticEM) -> Edges:
     scores = node_scores(em)
     anything = np.ones_like(em.constraints.allowed)
     order = causal_order(em.draws[:ORDER_ROWS], em.constraints.precedes)
     edges = graph_of_order(scores, order, ~anything, anything)
-    return em.constraints.enforce(reverse_edges(scores, edges, anything))
+    edges = relocate_nodes(scores, edges, anything)
+    prices = np.full(
+        edges.shape, max(em.penalty, FIRST_PRICE * em.n_rows * em.has_gaps / em.thinning)
+    )
+    edges = em.constraints.enforce(scores.select(np.arange(len(edges)), edges, edges, prices))
+    em.iterate(em.linear(edges), SWEEPS)
+    return edges

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
@@ -46,8 +48,7 @@ class NodeScores:
     ) -> Edges:
         """Return the best parents for each target from its row of ``pool``."""
         parents = np.zeros_like(pool)
-        for is_binary in set(self.binary[targets]):
-            rows = self.binary[targets] == is_binary
+        for is_binary, rows in self._batches(targets, np.arange(len(targets))):
             parents[rows] = select_parents(
                 self.logistic if is_binary else self.linear,
                 targets[rows],
@@ -64,13 +65,19 @@ class NodeScores:
             (target, row.tobytes()) for target, row in zip(targets.tolist(), parents, strict=True)
         ]
         new = {key: row for row, key in enumerate(keys) if key not in self._known}
-        for is_binary, deviance in (False, self._linear_deviance), (True, self._logistic_deviance):
-            rows = [row for row in new.values() if self.binary[targets[row]] == is_binary]
-            size = max(1, BATCH_CELLS // len(self.sample))
-            for batch in (rows[start : start + size] for start in range(0, len(rows), size)):
-                values = deviance(targets[batch], parents[batch]).tolist()
-                self._known.update(zip((keys[row] for row in batch), values, strict=True))
+        for is_binary, rows in self._batches(targets, np.array(list(new.values()), dtype=int)):
+            deviance = self._logistic_deviance if is_binary else self._linear_deviance
+            values = deviance(targets[rows], parents[rows]).tolist()
+            self._known.update(zip((keys[row] for row in rows), values, strict=True))
         return np.array([self._known[key] for key in keys]) + self.penalty * parents.sum(axis=1)
+
+    def _batches(self, targets: Indices, rows: Indices) -> Iterator[tuple[bool, Indices]]:
+        """Split ``rows`` by whether their target is binary, and into batches of bounded memory."""
+        size = max(1, BATCH_CELLS // len(self.sample))
+        for is_binary in False, True:
+            alike = rows[self.binary[targets[rows]] == is_binary]
+            for start in range(0, len(alike), size):
+                yield is_binary, alike[start : start + size]
 
     def _linear_deviance(self, targets: Indices, parents: Edges) -> Tensor:
         fit = self.linear.fit(targets, parents)
