@@ -13,7 +13,7 @@ from torch import Tensor
 
 from skcausalmiss._base import GraphEstimator
 from skcausalmiss._constraints import Constraints
-from skcausalmiss._graph import Edges, predecessors, topological_order
+from skcausalmiss._graph import Edges, path_sums, predecessors, topological_order
 from skcausalmiss._knowledge import Knowledge
 from skcausalmiss._model.regression import Indices, Moments
 from skcausalmiss._search.direct import direct_lingam, regressionwise_lingam
@@ -144,10 +144,7 @@ class DirectLiNGAM(GraphEstimator):
         return tags
 
     def _total_effects(self, cause: int) -> np.ndarray:
-        effects = (np.arange(self.n_features_in_) == cause).astype(float)
-        for node in self.causal_order_:
-            effects[node] += self.adjacency_matrix_[node] @ effects
-        return effects
+        return path_sums(self.adjacency_matrix_, cause)
 
     def _complete_rows(self, values: np.ndarray) -> np.ndarray:
         """Mark the rows without a gap, not counting columns that are empty."""

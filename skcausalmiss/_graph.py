@@ -26,6 +26,14 @@ def topological_order(edges: Edges) -> NDArray[np.intp]:
     return np.argsort(ancestors(edges).sum(axis=1), kind="stable")
 
 
+def path_sums(weights: NDArray[np.float64], cause: int) -> NDArray[np.float64]:
+    """Return the total effect of one node on each, in a DAG of linear equations."""
+    effects = (np.arange(len(weights)) == cause).astype(float)
+    for node in topological_order(weights != 0):
+        effects[node] += weights[node] @ effects
+    return effects
+
+
 def predecessors(order: NDArray[np.intp]) -> Edges:
     """Return the complete DAG of an order: ``[i, j]`` says that j comes before i."""
     position = np.argsort(order)

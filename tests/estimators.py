@@ -4,15 +4,24 @@ import importlib
 import inspect
 import pkgutil
 
+import numpy as np
 from sklearn.base import BaseEstimator
 
 import skcausalmiss
 from skcausalmiss._base import BaseDiscovery
 
+
+def correlated(X):
+    return np.abs(np.corrcoef(X, rowvar=False).reshape(X.shape[1], -1)) > 0.3
+
+
 # One instance for each dictionary. An estimator that is not listed runs at its defaults.
 SETTINGS = {
     "DirectLiNGAM": [{}, {"deletion": "regressionwise"}],
     "EncoderRLDiscovery": [{"max_iter": 12, "n_iter_no_change": 2, "pretrain_iter": 2}],
+    "FunctionDiscovery": [{"func": correlated, "edge_direction": "from row to column"}],
+    "GaussianImputer": [{}, {"sample_posterior": True}],
+    "ImputeThenDiscover": [{"n_imputations": 2}],
     "GAINImputer": [{"max_iter": 5}],
     "MLiNGAM": [{}, {"method": "ipw"}],
 }

@@ -47,6 +47,8 @@ class StochasticEM:
     ----------
     table : GappyTable
         The copies, stacked. The rows are shuffled, so the first ones are a fair sample.
+    shuffle : Tensor
+        Where each row of a copy comes from.
     draws : Tensor
         The values of ``table`` with the unknown cells drawn.
     model : CausalModel
@@ -67,7 +69,8 @@ class StochasticEM:
         self.penalty = edge_penalty(self.n_rows, n_columns, sparsity)
         self.has_gaps = bool(table.unknown.any())
         copies = min(math.ceil(MIN_DRAWS / self.n_rows), MAX_COPIES) if self.has_gaps else 1
-        self.table = table[random.subset(self.n_rows, self.n_rows).repeat(copies)]
+        self.shuffle = random.subset(self.n_rows, self.n_rows)
+        self.table = table[self.shuffle.repeat(copies)]
         self.mechanism_fitter = MechanismFitter(self.table, self.n_rows, constraints, self.penalty)
         self.sampler = Sampler(self.table, random)
         self.draws = self.table.values  # only unknown cells are ever written

@@ -8,6 +8,7 @@ import numpy as np
 
 from skcausalmiss._graph import Edges, topological_order
 from skcausalmiss._model.em import StochasticEM
+from skcausalmiss._model.regression import Indices
 from skcausalmiss._model.self_masking import find_self_masking
 from skcausalmiss._search.orientation import NodeCosts, oriented_edges
 from skcausalmiss._search.pairwise import causal_order
@@ -23,17 +24,23 @@ PILOT_ROWS = 20_000  # a much longer table is searched on this many rows first
 FIRST_PRICE = 0.1
 
 
-def search(em: StochasticEM, rounds: Iterator[int]) -> tuple[int, bool]:
-    """Fit ``em`` to the best graph found; return the rounds used, and whether it was stable."""
+def search(
+    em: StochasticEM, rounds: Iterator[int], order: Indices | None = None
+) -> tuple[int, bool]:
+    """Fit ``em`` to the best graph found; return the rounds used, and whether it was stable.
+
+    The search starts from ``order``, or else from DirectLiNGAM's.
+    """
     is_long = em.n_rows > 2 * PILOT_ROWS
     if is_long:
         pilot = em.pilot(PILOT_ROWS)
-        search(pilot, rounds)
+        search(pilot, rounds, order)
         em.continue_from(pilot)
         edges = em.model.edges
     else:
-        em.warm_up()
-        edges = _first_graph(em)
+        if not em.recent:
+            em.warm_up()
+        edges = _first_graph(em, order)
     changes: list[int] = []
     stable = False
     for _ in rounds:
@@ -79,10 +86,11 @@ def _is_stable(changes: list[int], n_edges: int) -> bool:
     return len(changes) > 3 and min(changes[:-1]) <= changes[-1] <= max(n_edges / 4, 4)
 
 
-def _first_graph(em: StochasticEM) -> Edges:
+def _first_graph(em: StochasticEM, order: Indices | None) -> Edges:
     scores = node_scores(em)
     anything = np.ones_like(em.constraints.allowed)
-    order = causal_order(em.draws[:ORDER_ROWS], em.constraints.precedes)
+    if order is None:
+        order = causal_order(em.draws[:ORDER_ROWS], em.constraints.precedes)
     edges = graph_of_order(scores, order, ~anything, anything)
     edges = relocate_nodes(scores, edges, anything)
     prices = np.full(
