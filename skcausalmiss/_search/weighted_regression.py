@@ -49,7 +49,7 @@ class WeightedNode:
         needed = np.isin(np.arange(len(parents)), columns)
         shares = self.weighting.shares(needed[None], self.earlier)[0]
         rows = shares.nonzero()[:, 0]
-        x, weights = table.values[:, columns][rows], shares[rows] * len(rows)
+        x, weights = self.weighting.columns[columns].T[rows], shares[rows] * len(rows)
         y = x[:, -1].clone()
         x[:, -1] = 1
         if table.binary[self.target]:

@@ -32,11 +32,13 @@ class Weighting:
     """Inverse probability weights for a table. Mechanisms without parents only delete rows."""
 
     def __init__(self, table: GappyTable, mechanisms: Mechanisms) -> None:
-        self.table = table
+        self.table, self.columns = table, table.values.T.contiguous()
         self.causes, self.follows = np.hsplit(mechanisms.parents, 2)
-        self.unknown = table.unknown.T.float()
+        self.gappy = np.flatnonzero(table.unknown.any(dim=0).cpu())
+        self.unknown = table.unknown.T[self.gappy].float().contiguous()
         # -log P(observed), which is only read in rows that have the mechanism's parents.
-        self.surprisal = -log_sigmoid(-mechanisms.logits(table.values, table.missing)).T
+        logits = mechanisms.logits(table.values, table.missing).T[self.gappy].contiguous()
+        self.surprisal = -log_sigmoid(-logits)
 
     def shares(self, needed: Edges, earlier: Mask) -> Tensor:
         """Return each row's share in the regression that each row of ``needed`` describes.
@@ -47,10 +49,11 @@ class Weighting:
         """
         biasing = (self.causes & ~earlier | self.follows).any(axis=1)
         closed = needed | needed @ ancestors((self.causes | self.follows) & biasing[:, None])
-        present, weighted = torch.as_tensor(np.array([closed, closed & biasing])).to(self.unknown)
+        factors = np.array([closed, closed & biasing])[..., self.gappy]
+        present, weighted = torch.as_tensor(factors).to(self.unknown)
         usable = present @ self.unknown == 0
         weights = (
-            (weighted @ self.surprisal).double().clamp_(max=MAX_LOG_WEIGHT).exp_().mul_(usable)
+            (weighted @ self.surprisal).clamp_(max=MAX_LOG_WEIGHT).exp_().mul_(usable).double()
         )
         # No row outweighs the root of n average ones: less variance, and no lasting bias.
         cap = weights.sum(dim=1, keepdim=True) * usable.sum(dim=1, keepdim=True).double().rsqrt()
@@ -60,7 +63,7 @@ class Weighting:
 
 def weighted_order(weighting: Weighting, precedes: Edges) -> Indices:
     """Find DirectLiNGAM's order, with each pair of columns judged on its own weighted rows."""
-    residuals = weighting.table.values.T.clone(memory_format=torch.contiguous_format)
+    residuals = weighting.columns.clone()
     d, n = residuals.shape
     finder, order = RootFinder(precedes, n), []
     earlier, alone = np.zeros(d, dtype=bool), np.eye(d, dtype=bool)
@@ -88,6 +91,7 @@ def _pair_ratios(columns: Tensor, pairs: Indices, shares: Tensor) -> Tensor:
     """Return the likelihood ratio of each pair, under its own row of ``shares``."""
     first, second = (standardise(columns[side], shares) for side in pairs.T)
     correlation = mean(first * second, shares)
+    first, second, shares = first.float(), second.float(), shares.float()
     forward, backward = (
         negentropy(cause.clone(), shares)
         + negentropy(residual(effect.clone(), cause, correlation), shares)
