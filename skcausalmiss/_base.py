@@ -17,6 +17,7 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
+from skcausalmiss import _export, _summary
 from skcausalmiss._constraints import Constraints
 from skcausalmiss._graph import Edges, topological_order
 from skcausalmiss._knowledge import Knowledge, column_index
@@ -112,6 +113,102 @@ class GraphEstimator(BaseEstimator, metaclass=ABCMeta):
         i, j = (column_index(column, self._schema.names) for column in (effect, cause))
         return float(self._total_effects(j)[i])
 
+    def summary(self) -> str:
+        """Describe the fit in plain words: edges, gaps and their causes, and convergence.
+
+        Returns
+        -------
+        str
+            Text to print, which also shows as it is at a prompt or in a notebook.
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd
+        >>> from skcausalmiss import MLiNGAM
+        >>> dose, noise = np.random.default_rng(0).uniform(size=(2, 1000))
+        >>> X = pd.DataFrame({"dose": dose, "level": 2 * dose + noise})
+        >>> MLiNGAM(random_state=0).fit(X).summary()
+        MLiNGAM fitted to 1,000 rows and 2 columns.
+        The table has no gaps.
+        <BLANKLINE>
+        1 edge (cause -> effect, weight):
+          dose  ->  level  +1.99
+        <BLANKLINE>
+        Converged after ...
+        """
+        check_is_fitted(self)
+        return _summary.Summary.of(self._summary_sections())
+
+    def to_dot(self, missingness: bool = False) -> str:
+        """Write the graph in Graphviz's DOT language.
+
+        Parameters
+        ----------
+        missingness : bool, default=False
+            Add the indicators of the gaps, as dashed boxes, and their causes.
+
+        Returns
+        -------
+        str
+            Edges are labelled with their weights. One that is not oriented is a dashed line.
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd
+        >>> from skcausalmiss import MLiNGAM
+        >>> dose, noise = np.random.default_rng(0).uniform(size=(2, 1000))
+        >>> X = pd.DataFrame({"dose": dose, "level": 2 * dose + noise})
+        >>> print(MLiNGAM(random_state=0).fit(X).to_dot())
+        digraph {
+            node [shape=box, style=rounded]
+            "dose"
+            "level"
+            "dose" -> "level" [label="+1.99", color="#0072B2"]
+        }
+        """
+        return _export.to_dot(self._named_graph(missingness))
+
+    def to_dagitty(self, missingness: bool = False) -> str:
+        """Write the graph for dagitty.net and the R package dagitty.
+
+        Parameters
+        ----------
+        missingness : bool, default=False
+            Add the indicators of the gaps and their causes.
+
+        Returns
+        -------
+        str
+            A ``dag``, or a ``pdag`` with ``--`` for each edge that is not oriented.
+
+        Examples
+        --------
+        >>> from skcausalmiss import DirectLiNGAM
+        >>> from skcausalmiss.datasets import make_linear
+        >>> X, _ = make_linear(n_features=2, edge_probability=0, random_state=0)
+        >>> print(DirectLiNGAM().fit(X).to_dagitty())
+        dag {
+            "0"
+            "1"
+        }
+        """
+        return _export.to_dagitty(self._named_graph(missingness))
+
+    def _named_graph(self, missingness: bool) -> nx.DiGraph:
+        if missingness:
+            raise ValueError(
+                f"{type(self).__name__} does not model why values are missing. Use MLiNGAM, or "
+                "missingness=False."
+            )
+        return self.to_networkx()
+
+    def _summary_sections(self) -> list[str]:
+        return [
+            _summary.describe_table(type(self).__name__, self._counts),
+            _summary.describe_edges(self.get_edges(), self._schema, self._scaling.set_aside),
+            _summary.describe_set_aside(self._scaling.set_aside, self._schema),
+        ]
+
     @abstractmethod
     def _total_effects(self, cause: int) -> np.ndarray:
         """Return the total effect of one column on each."""
@@ -121,9 +218,9 @@ class GraphEstimator(BaseEstimator, metaclass=ABCMeta):
         values, self._schema = read_table(
             self, X, missing_values=self.missing_values, min_rows=MIN_ROWS
         )
-        empty = np.isnan(values).all(axis=1)
-        if empty.any():
-            values = values[~empty]
+        self._counts = _summary.Counts.of(np.isnan(values))
+        if self._counts.n_empty:
+            values = values[~np.isnan(values).all(axis=1)]
         constraints = (self.knowledge or Knowledge()).resolve(self._schema.names)
         required = constraints.required | constraints.required_paths
         named = (
@@ -352,6 +449,18 @@ class BaseDiscovery(OneToOneFeatureMixin, TransformerMixin, GraphEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+    def _named_graph(self, missingness: bool) -> nx.DiGraph:
+        return self.to_networkx(missingness)
+
+    def _summary_sections(self) -> list[str]:
+        return [
+            *super()._summary_sections(),
+            _summary.describe_gaps(
+                self._counts, self.missingness_graph_, self.missingness_type_, self._schema
+            ),
+            _summary.describe_convergence(self.converged_, self.n_iter_),
+        ]
 
     def _total_effects(self, cause: int, n_draws: int = EFFECT_DRAWS) -> np.ndarray:
         columns, scale = self._scaling.columns, self._scaling.scale

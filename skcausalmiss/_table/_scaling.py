@@ -30,6 +30,8 @@ class Scaling:
     ----------
     columns : ndarray of shape (k,)
         The user's indices of the kept columns, in canonical order.
+    set_aside : dict
+        The user's index of each other column, with the reason.
 
     Examples
     --------
@@ -42,6 +44,7 @@ class Scaling:
     """
 
     columns: np.ndarray
+    set_aside: dict[int, str]
     _moments: tuple[Moments, ...]
     _profiles: tuple[Profile, ...]
     _relations: tuple[Relation, ...]
@@ -81,7 +84,10 @@ class Scaling:
         for message in _warnings(names, reasons, relations, errors):
             warnings.warn(message, UserWarning, stacklevel=2)
         moments = tuple(map(Moments.of, values.T, errors.T))
-        return cls(columns, moments, tuple(profiles), tuple(relations), rule)
+        for relation in relations:
+            sources = listing(names[j] for j in sorted(relation.sources))
+            reasons[relation.target] = f"the values follow exactly from {sources}"
+        return cls(columns, reasons, moments, tuple(profiles), tuple(relations), rule)
 
     @property
     def n_features(self) -> int:
