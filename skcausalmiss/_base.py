@@ -113,32 +113,6 @@ class GraphEstimator(BaseEstimator, metaclass=ABCMeta):
         i, j = (column_index(column, self._schema.names) for column in (effect, cause))
         return float(self._total_effects(j)[i])
 
-    def summary(self) -> str:
-        """Describe the fit in plain words: edges, gaps and their causes, and convergence.
-
-        Returns
-        -------
-        str
-            Text to print, which also shows as it is at a prompt or in a notebook.
-
-        Examples
-        --------
-        >>> import numpy as np, pandas as pd
-        >>> from skcausalmiss import MLiNGAM
-        >>> dose, noise = np.random.default_rng(0).uniform(size=(2, 1000))
-        >>> X = pd.DataFrame({"dose": dose, "level": 2 * dose + noise})
-        >>> MLiNGAM(random_state=0).fit(X).summary()
-        MLiNGAM fitted to 1,000 rows and 2 columns.
-        The table has no gaps.
-        <BLANKLINE>
-        1 edge (cause -> effect, weight):
-          dose  ->  level  +1.99
-        <BLANKLINE>
-        Converged after ...
-        """
-        check_is_fitted(self)
-        return _summary.Summary.of(self._summary_sections())
-
     def to_dot(self, missingness: bool = False) -> str:
         """Write the graph in Graphviz's DOT language.
 
@@ -201,13 +175,6 @@ class GraphEstimator(BaseEstimator, metaclass=ABCMeta):
                 "missingness=False."
             )
         return self.to_networkx()
-
-    def _summary_sections(self) -> list[str]:
-        return [
-            _summary.describe_table(type(self).__name__, self._counts),
-            _summary.describe_edges(self.get_edges(), self._schema, self._scaling.set_aside),
-            _summary.describe_set_aside(self._scaling.set_aside, self._schema),
-        ]
 
     @abstractmethod
     def _total_effects(self, cause: int) -> np.ndarray:
@@ -445,6 +412,39 @@ class BaseDiscovery(OneToOneFeatureMixin, TransformerMixin, GraphEstimator):
                 graph.add_edge(names[j], indicator, weight=weight, oriented=True)
         return graph
 
+    def summary(self) -> str:
+        """Describe the fit in plain words: edges, gaps and their causes, and convergence.
+
+        Returns
+        -------
+        str
+            Text to print, which also shows as it is at a prompt or in a notebook.
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd
+        >>> from skcausalmiss import MLiNGAM
+        >>> dose, noise = np.random.default_rng(0).uniform(size=(2, 1000))
+        >>> X = pd.DataFrame({"dose": dose, "level": 2 * dose + noise})
+        >>> MLiNGAM(random_state=0).fit(X).summary()
+        MLiNGAM fitted to 1,000 rows and 2 columns.
+        The table has no gaps.
+        <BLANKLINE>
+        1 edge (cause -> effect, weight):
+          dose  ->  level  +1.99
+        <BLANKLINE>
+        Converged after ...
+        """
+        check_is_fitted(self)
+        schema, counts, set_aside = self._schema, self._counts, self._scaling.set_aside
+        return _summary.Summary.of(
+            _summary.describe_table(type(self).__name__, counts),
+            _summary.describe_edges(self.get_edges(), schema, set_aside),
+            _summary.describe_gaps(counts, self.missingness_graph_, self.missingness_type_, schema),
+            _summary.describe_set_aside(set_aside, schema),
+            _summary.describe_convergence(self.converged_, self.n_iter_),
+        )
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
@@ -452,15 +452,6 @@ class BaseDiscovery(OneToOneFeatureMixin, TransformerMixin, GraphEstimator):
 
     def _named_graph(self, missingness: bool) -> nx.DiGraph:
         return self.to_networkx(missingness)
-
-    def _summary_sections(self) -> list[str]:
-        return [
-            *super()._summary_sections(),
-            _summary.describe_gaps(
-                self._counts, self.missingness_graph_, self.missingness_type_, self._schema
-            ),
-            _summary.describe_convergence(self.converged_, self.n_iter_),
-        ]
 
     def _total_effects(self, cause: int, n_draws: int = EFFECT_DRAWS) -> np.ndarray:
         columns, scale = self._scaling.columns, self._scaling.scale

@@ -33,7 +33,7 @@ class Summary(str):
         return str(self)
 
     @classmethod
-    def of(cls, sections: Iterable[str]) -> Self:
+    def of(cls, *sections: str) -> Self:
         """Join the sections that are not empty."""
         return cls("\n\n".join(filter(None, sections)))
 
