@@ -46,25 +46,33 @@ def coverage(options):
 
 
 def duplicates(options):
-    """How often resamples find edges, and directions, that are not there."""
+    """How often resamples find edges, and directions, that are not there, and a weak one."""
     records = []
     for seed in options.seeds:
         rng = np.random.default_rng(seed)
-        independent, gaussian = rng.laplace(size=(500, 5)), rng.normal(size=(500, 2)).cumsum(axis=1)
+        X = np.hstack([rng.normal(size=(500, 2)).cumsum(axis=1), rng.laplace(size=(500, 4))])
+        X[:, 3] += 0.18 * X[:, 2]  # four standard errors
         for replace in True, False:
-            spurious, pair = (
-                bootstrap(MLiNGAM(), X, options.resamples or 10, replace=replace, random_state=seed)
-                for X in (independent, gaussian)
+            result = bootstrap(
+                MLiNGAM(), X, options.resamples or 10, replace=replace, random_state=seed
             )
-            oriented = pair.edges["oriented_frequency"].sum()
-            records.append((f"{replace=}", spurious.edges["frequency"].sum() / 10, oriented))
-        edges, oriented = (
-            len(spurious.estimator.get_edges()),
-            pair.estimator.get_edges()["oriented"],
-        )
-        records.append(("whole table", edges / 10, oriented.sum()))
-    columns = ["rows", "independent pair joined", "Gaussian pair oriented"]
-    print(pd.DataFrame(records, columns=columns).groupby("rows").mean())
+            records.append((f"{replace=}", *_findings(result.edges)))
+        edges = result.estimator.get_edges()
+        edges = edges.assign(frequency=1, oriented_frequency=edges["oriented"])
+        records.append(("whole table", *_findings(edges)))
+    columns = ["rows", "independent pair joined", "Gaussian pair oriented", "weak edge found"]
+    print(pd.DataFrame(records, columns=columns).groupby("rows").mean().round(3).to_string())
+
+
+def _findings(edges):
+    gaussian, weak = (
+        edges[["cause", "effect"]].isin(pair).all(axis=1) for pair in ([0, 1], [2, 3])
+    )
+    return (
+        edges["frequency"][~gaussian & ~weak].sum() / 13,
+        edges["oriented_frequency"][gaussian].sum(),
+        edges["frequency"][weak].sum(),
+    )
 
 
 def planted_table(flaw, noise, n_rows, seed):
@@ -95,6 +103,7 @@ def false_alarms(options):
             "uniform": partial(mnar_table, noise="uniform"),
             "exponential": partial(mnar_table, noise="exponential"),
             "2 of 6 binary": partial(mnar_table, n_columns=6, n_binary=2),
+            "20 columns": partial(mnar_table, n_columns=20, edge_probability=0.12),
             "mixed, 10,000 rows": partial(mnar_table, n_rows=10_000, noise="mixed"),
         },
         lambda make, seed: make(seed)[0],

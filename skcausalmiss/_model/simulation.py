@@ -30,15 +30,22 @@ def simulate(
     The cells of ``values`` that ``held`` marks are set instead. The noise repeats every
     ``n_draws`` rows.
     """
-    d, device = len(model.binary), model.levels.device
-    uniform, other = fixed_uniforms(n_draws, 2 * d, device).chunk(2, dim=1)
+    uniforms = fixed_uniforms(n_draws, 2 * len(model.binary), model.levels.device)
+    return simulate_from(model, uniforms, values, held)
+
+
+def simulate_from(
+    model: CausalModel, uniforms: Tensor, values: Tensor | None = None, held: Tensor | None = None
+) -> Tensor:
+    """Do as `simulate`, on noise made from ``uniforms``, two for each cell."""
+    uniform, other = uniforms.chunk(2, dim=1)
     noise = torch.where(
         model.binary, uniform.logit(), model.noise.sample(other, torch.special.ndtri(uniform))
     )
     x = torch.zeros_like(noise) if values is None else values.clone()
-    noise = noise.repeat(len(x) // n_draws, 1)
+    noise = noise.repeat(len(x) // len(noise), 1)
     for generation in generations(model.edges):
-        columns = torch.as_tensor(generation, device=device)
+        columns = torch.as_tensor(generation, device=x.device)
         drawn = model.equations.predict(x)[:, columns] + noise[:, columns]
         drawn = torch.where(
             model.binary[columns], binary_values(drawn > 0, model.levels[:, columns]), drawn

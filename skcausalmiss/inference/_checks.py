@@ -32,7 +32,7 @@ NON_GAUSSIAN_LEVEL = 0.01
 GAUSSIAN_ROWS = 150  # with fewer, even uniform or Laplace noise often passes for Gaussian
 
 NOTHING = "Nothing to do."
-MORE_ROWS = "Collect more rows, or leave out the columns whose gaps take the most rows away."
+MORE_ROWS = "Take this as assumed, not shown. More rows, or fewer gaps nearby, would allow a test."
 
 
 class Finding(NamedTuple):
@@ -52,6 +52,7 @@ class Wording(NamedTuple):
     """What to say of a test of dependence. The texts may name ``column`` and ``other``."""
 
     check: str
+    untested: str
     ok: str
     problem: str
     advice: str
@@ -59,17 +60,19 @@ class Wording(NamedTuple):
 
 LINEARITY = Wording(
     "linearity",
+    "Too few rows, or too few of a rare value, show the equation of {column}.",
     "No curve or interaction is left in the equation of {column}.",
-    "{column} depends on {other} in a way that is not linear.",
+    "The effect of {other} on {column} is not linear.",
     "Plot {column} against {other}. Transform them (a logarithm often helps), or use "
     "EncoderRLDiscovery, which fits curves. A hidden common cause can also bend a relation.",
 )
 FITTED_CURVES = LINEARITY._replace(
-    problem="{column} depends on {other} in a way that the fitted curve misses.",
+    problem="The fitted curve misses part of the effect of {other} on {column}.",
     advice="Plot {column} against {other}. Transform them, or try another `regression`.",
 )
 INDEPENDENCE = Wording(
     "independence",
+    "Too few rows show the noise of {column} beside other columns.",
     "The noise of {column} looks independent of the columns that it does not cause.",
     "The noise of {column} depends on {other}, which hints at a hidden common cause. A curved "
     "relation, a reversed edge or noise that grows with {other} would do the same.",
@@ -78,6 +81,7 @@ INDEPENDENCE = Wording(
 )
 MECHANISM = Wording(
     "mechanism",
+    "There are too few gaps in {column}, or too few values, to check their mechanism.",
     "A logistic model fits the gaps in {column}.",
     "The chance of a gap in {column} depends on {other} in a way that is not logistic.",
     "Plot the share of gaps in {column} against {other}. If it bends, transform {other}. Until "
@@ -129,7 +133,7 @@ def check_assumptions(estimator: Any, X: Any, *, alpha: float = 0.05) -> pd.Data
     >>> X, _ = ampute(X, "MAR", columns=["response"], random_state=0)
     >>> report = check_assumptions(MLiNGAM(random_state=0).fit(X), X)
     >>> report.query("check == 'linearity' and status == 'problem'")["finding"].item()
-    "'response' depends on 'dose' in a way that is not linear."
+    "The effect of 'dose' on 'response' is not linear."
     """
     transformers, fitted = split_steps(estimator, BaseDiscovery)  # type: ignore[type-abstract]
     check_is_fitted(fitted)
@@ -211,7 +215,7 @@ class Report:
     def _dependence(self, wording: Wording, tests: Dependence, i: int) -> Finding:
         name, (p_value, j, rows) = self.names[i], (part[i] for part in tests)
         if np.isnan(p_value):
-            finding = f"Too few rows, or outcomes of one kind, to check this for {self._quote(i)}."
+            finding = wording.untested.format(column=self._quote(i))
             return Finding(wording.check, name, None, UNTESTED, rows, np.nan, finding, MORE_ROWS)
         words = {"column": self._quote(i), "other": self._quote(j)}
         if p_value >= self.alpha:

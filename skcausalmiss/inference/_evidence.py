@@ -17,16 +17,18 @@ from torch import Tensor
 from skcausalmiss._graph import Edges, ancestors, generations
 from skcausalmiss._model.logistic import Logistic
 from skcausalmiss._model.model import CausalModel
-from skcausalmiss._model.simulation import simulate
+from skcausalmiss._model.simulation import simulate_from
 from skcausalmiss._model.table import GappyTable
 from skcausalmiss._torch import Random
 
 MAX_ROWS = 10_000  # more would find departures too small to matter, and the noise model's own
 SIMULATED_ROWS = 2**15
+MAX_CELLS = 2**21  # of either table, which bounds memory
 MIN_ROWS = 50
 MIN_OUTCOMES = 15  # of each kind, behind a logistic regression
 N_KINDS = 3  # linearity, independence and mechanisms share the chance of a false alarm
 CLIP = 3.0  # in standard deviations: a few far values must not decide a test
+GAUSSIAN_RANGE = 4.0  # likewise
 
 
 class Dependence(NamedTuple):
@@ -144,9 +146,9 @@ class Residuals(NamedTuple):
 def gather_evidence(model: CausalModel, table: GappyTable) -> Evidence:
     """Test the noise, the equations and the mechanisms of ``model`` against ``table``."""
     random = Random(0, table.values.device)
-    if len(table) > MAX_ROWS:
-        table = table[random.subset(len(table), MAX_ROWS)]
-    reference = _simulate_with_gaps(model, random)
+    most_rows = MAX_CELLS // len(model.edges)
+    reference = _simulate_with_gaps(model, min(SIMULATED_ROWS, most_rows), random)
+    table = table[random.subset(len(table), min(MAX_ROWS, most_rows))]
     equations = Residuals.of_equations(model, table)
     mechanisms = Residuals.of_mechanisms(model, table)
     others = ~np.eye(len(model.edges), dtype=bool)
@@ -170,9 +172,11 @@ def has_parents(table: GappyTable, parents: Edges) -> Tensor:
     return table.unknown.float() @ table.values.new_tensor(parents.T).float() == 0
 
 
-def _simulate_with_gaps(model: CausalModel, random: Random) -> GappyTable:
+def _simulate_with_gaps(model: CausalModel, n_rows: int, random: Random) -> GappyTable:
     """Simulate rows and their gaps. Unlike in a real table, the hidden values stay."""
-    x = simulate(model, SIMULATED_ROWS)
+    # Not `simulate`: among many columns, some pairs of its evenly spread draws are dependent.
+    uniforms = random.uniform(n_rows, 2 * len(model.edges)).double().clamp(min=1e-8)
+    x = simulate_from(model, uniforms)
     uniform, missing = random.uniform(*x.shape), torch.zeros_like(x, dtype=torch.bool)
     for _ in generations(np.hsplit(model.mechanisms.parents, 2)[1]):
         missing = uniform < model.mechanisms.logits(x, missing).sigmoid()
@@ -253,14 +257,16 @@ def _strongest(
 def _gaussian_p_values(model: CausalModel, seen: Residuals, simulated: Residuals) -> np.ndarray:
     """Compare each noise with a Gaussian that the gaps have thinned out in the same way."""
     scale = model.noise.scale
-    grid = torch.linspace(-6, 6, 241, dtype=scale.dtype, device=scale.device)
+    grid = torch.linspace(
+        -GAUSSIAN_RANGE, GAUSSIAN_RANGE, 161, dtype=scale.dtype, device=scale.device
+    )
     chances = _chance_of_use(simulated.values / scale, simulated.usable, grid)
     weights = chances * (-grid.square() / 2).exp()
     on_grid = _moment_terms(grid)
     products = torch.einsum("dg,ag,bg->dab", weights / weights.sum(1, True), on_grid, on_grid)
-    rows = seen.usable.sum(dim=0)
-    terms = _moment_terms(seen.values / scale)
-    means = Features(terms, seen.usable).mean(terms)[:, 0].T
+    z = seen.values / scale
+    inside = Features(_moment_terms(z), seen.usable & (z.abs() < GAUSSIAN_RANGE))
+    rows, means = inside.usable.sum(dim=0), inside.mean(inside.values)[:, 0].T
     # Whitening in order leaves, of the waves, only what the mean and the variance do not explain.
     factor = torch.linalg.cholesky_ex(products + 1e-12 * products.diagonal(0, 1, 2).diag_embed()).L
     surprises = torch.linalg.solve_triangular(factor, means[..., None], upper=False)[:, 3:, 0]

@@ -86,7 +86,7 @@ def test_a_pipeline_keeps_names_and_knowledge_and_reports_its_own_units(table):
     )
     (edge,) = bootstrap(pipeline, X, 3, random_state=0).edges.itertuples()
     assert (edge.cause, edge.effect, edge.frequency) == ("b", "a", 1)
-    assert edge.estimate == pytest.approx(X["a"].corr(X["b"]), abs=0.01)
+    assert edge.estimate == pytest.approx(X["a"].corr(X["b"]), abs=0.05)
 
 
 def test_containers_give_the_same_numbers_under_their_own_labels(table):

@@ -48,6 +48,12 @@ def test_selection_and_binary_columns_raise_no_alarm(seed):
     assert (report["check"] == "noise").sum() == 4
 
 
+def test_many_columns_and_no_complete_row_raise_no_alarm():
+    X, _ = ampute(np.random.default_rng(0).laplace(size=(1500, 40)), rate=0.25, random_state=0)
+    assert np.isnan(X).any(axis=1).all()
+    assert set(report_on(X)["status"]) == {"ok"}
+
+
 def test_gaussian_noise_is_found_although_the_gaps_skew_it():
     X = pd.DataFrame({"a": GAUSSIAN, "b": GAUSSIAN + B / 3})
     X["a"] = X["a"].mask(4 * X["b"] + LOGISTIC > 1)

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_info
 
-from skcausalmiss import MLiNGAM
+from skcausalmiss import ImputeThenDiscover, MLiNGAM
 from skcausalmiss.inference import bootstrap
 
 distributed = pytest.importorskip("distributed")
@@ -50,6 +50,15 @@ def test_the_bootstrap_is_the_same(client, table):
     assert_array_equal(remote.adjacency_matrices, local.adjacency_matrices)
     assert remote.missingness_edges.equals(local.missingness_edges)
     assert remote.total_effects.equals(local.total_effects)
+
+
+def test_the_imputations_are_the_same(client, table):
+    def run(n_jobs):
+        return ImputeThenDiscover(n_imputations=4, n_jobs=n_jobs, random_state=0).fit(table)
+
+    remote, local = on_cluster(client, lambda: run(-1)), run(1)
+    assert_allclose(remote.adjacency_matrix_, local.adjacency_matrix_, rtol=1e-6)
+    assert_allclose(remote.standard_errors_, local.standard_errors_, rtol=1e-6)
 
 
 def test_a_grid_search_is_the_same(client, table):
