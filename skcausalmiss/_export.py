@@ -5,6 +5,7 @@ The graphs are those of ``to_networkx``.
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable
 from typing import TYPE_CHECKING
@@ -14,6 +15,12 @@ if TYPE_CHECKING:
 
 # Blue and vermilion from Okabe and Ito's palette, which colour-blind readers can tell apart.
 POSITIVE, NEGATIVE = "#0072B2", "#D55E00"
+
+# DAGitty refuses its two keywords even in quotes, and fails on the members of JavaScript's Object.
+_DAGITTY_RESERVED = re.compile(
+    r"graph|node|constructor|to(Locale)?String|valueOf|hasOwnProperty|isPrototypeOf"
+    r"|propertyIsEnumerable|__(proto|(define|lookup)[GS]etter)__"
+)
 
 
 def one_line(name: Hashable) -> str:
@@ -106,9 +113,10 @@ def _dot_string(text: str) -> str:
 
 
 def _dagitty_name(name: Hashable) -> str:
-    """DAGitty reserves two words even in quotes, and has no escape for a final backslash."""
+    """Mend the names that DAGitty cannot take. It has no escape for a final backslash."""
     text = one_line(name)
-    return f"{text}_" if text in ("graph", "node", "") or text.endswith("\\") else text
+    refused = not text or text.endswith("\\") or _DAGITTY_RESERVED.fullmatch(text)
+    return f"{text}_" if refused else text
 
 
 def _bracketed(attributes: list[str]) -> str:

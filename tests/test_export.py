@@ -18,6 +18,7 @@ from skcausalmiss._export import to_dagitty, to_dot
         ("<é>&lt;", '"<é>&lt;" [label="<é>&amp;lt;"]', '"<é>&lt;"'),
         ("%a", '"%a" [label="%a"]', '"%a"'),
         ("node", '"node"', '"node_"'),
+        ("constructor", '"constructor"', '"constructor_"'),
         (7, '"7"', '"7"'),
     ],
 )
