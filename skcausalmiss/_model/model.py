@@ -12,6 +12,7 @@ from skcausalmiss._model.equations import Equations
 from skcausalmiss._model.logistic import log_probability
 from skcausalmiss._model.mechanisms import Mechanisms
 from skcausalmiss._model.noise import Noise
+from skcausalmiss._model.regression import Indices
 
 
 @dataclass(frozen=True)
@@ -40,13 +41,27 @@ class CausalModel:
             return torch.where(self.binary, (x > 0).double() - predicted.sigmoid(), x - predicted)
         return x - predicted
 
-    def cell_log_density(self, x: Tensor) -> Tensor:
-        """Return the log density of each cell of complete rows, given its parents."""
-        predicted = self.equations.predict(x)
-        cells = self.noise.log_density(x - predicted)
-        if self.binary.any():
-            return torch.where(self.binary, log_probability(predicted, x > 0), cells)
+    def cell_log_density(self, x: Tensor, columns: Indices | None = None) -> Tensor:
+        """Return the log density of each cell, or of those in ``columns``, given its parents."""
+        predicted, noise, binary = self.equations.predict(x), self.noise, self.binary
+        if columns is not None:
+            x, predicted = x[:, columns], predicted[:, columns]
+            noise, binary = noise[columns], binary[columns]
+        if not binary.any():
+            return noise.log_density(x - predicted)
+        cells, measured = log_probability(predicted, x > 0), (~binary).nonzero()[:, 0]
+        cells[:, measured] = noise[measured].log_density(x[:, measured] - predicted[:, measured])
         return cells
+
+    def log_factors(self, x: Tensor, missing: Tensor, factors: Indices) -> Tensor:
+        """Return some terms of `log_density`, numbered first by cell and then by indicator."""
+        d = x.shape[1]
+        columns, indicators = factors[factors < d], factors[factors >= d] - d
+        logits = self.mechanisms.logits(x, missing, torch.as_tensor(indicators))
+        return torch.cat(
+            [self.cell_log_density(x, columns), log_probability(logits, missing[:, indicators])],
+            dim=1,
+        )
 
     def log_density(self, x: Tensor, missing: Tensor) -> Tensor:
         """Return the log density of each complete row together with its indicators."""

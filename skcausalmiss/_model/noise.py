@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from skcausalmiss._model.shape import bin_centres, histograms
@@ -30,6 +31,9 @@ class Noise:
         """Return Gaussian noise with the given standard deviations."""
         ones = torch.ones_like(scale)[None]
         return cls(scale.clamp(min=MIN_SCALE), ones, 0 * ones, ones)
+
+    def __getitem__(self, columns: Tensor | NDArray) -> Noise:
+        return Noise(*(part[..., columns] for part in vars(self).values()))
 
     @property
     def is_gaussian(self) -> bool:

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from skcausalmiss._constraints import chain
+from skcausalmiss._graph import Edges
 from skcausalmiss._model.equations import LinearEquations
 from skcausalmiss._model.gaussian import (
     GapGroup,
@@ -17,6 +21,7 @@ from skcausalmiss._model.gaussian import (
 )
 from skcausalmiss._model.logistic import log_probability
 from skcausalmiss._model.model import CausalModel
+from skcausalmiss._model.regression import Indices
 from skcausalmiss._model.table import GappyTable, binary_values
 from skcausalmiss._torch import Random
 
@@ -44,8 +49,8 @@ class Sampler:
             elif groups:
                 proposal = self._propose_jointly(model, model.equations, x, groups)
                 self._accept_jointly(model, x, proposal, table)
-            for cells in _rounds_of_cells(table.unknown & table.binary):
-                self._flip_cells(model, x, table.missing, *cells)
+            if (table.unknown & table.binary).any():
+                self._redraw_binary(model, x, table)
 
     def _propose_jointly(
         self, model: CausalModel, equations: LinearEquations, x: Tensor, groups: list[GapGroup]
@@ -96,19 +101,25 @@ class Sampler:
         rejected = (~self._accepts(factors[1] - factors[0])).nonzero()[:, 0]
         x.copy_(proposal.index_copy_(0, rejected, x.index_select(0, rejected)))
 
-    def _flip_cells(
-        self, model: CausalModel, x: Tensor, missing: Tensor, rows: Tensor, columns: Tensor
-    ) -> None:
-        """Redraw one binary cell in each of ``rows``."""
-        current, missing = x[rows], missing[rows]
-        cells = torch.arange(len(rows), device=x.device), columns
-        old = current[cells]
-        new = binary_values(old < 0, model.levels[:, columns])
-        proposal = current.index_put(cells, new)
-        log_ratio = model.log_density(proposal, missing) - model.log_density(current, missing)
-        # Barker's rule: a flip that is always accepted would make the chain periodic.
-        accepted = self.random.uniform(len(rows)) < log_ratio.sigmoid()
-        x[rows, columns] = torch.where(accepted, new, old)
+    def _redraw_binary(self, model: CausalModel, x: Tensor, table: GappyTable) -> None:
+        """Redraw the unknown binary cells, together for columns that share no factor."""
+        unknown, d = table.unknown & table.binary, x.shape[1]
+        # [factor, column]: the equations, then the mechanisms, and the columns that they read.
+        reads = np.vstack([model.edges | np.eye(d, dtype=bool), model.mechanisms.parents[:, :d]])
+        for columns in _unrelated_sets(reads, np.flatnonzero(unknown.any(dim=0).cpu())):
+            rows = unknown[:, columns].any(dim=1).nonzero()[:, 0]
+            current, cells = x[rows], (rows[:, None], torch.as_tensor(columns, device=x.device))
+            old = current[:, columns]
+            new = binary_values(old < 0, model.levels[:, columns]).where(unknown[cells], old)
+            flipped = current.index_copy(1, cells[1], new)
+            factors = np.flatnonzero(reads[:, columns].any(axis=1))
+            before, after = (
+                model.log_factors(state, table.missing[rows], factors)
+                for state in (current, flipped)
+            )
+            log_ratio = (after - before) @ before.new_tensor(reads[factors][:, columns])
+            # Barker's rule: a flip that is always accepted would make the chain periodic.
+            x[cells] = new.where(self.random.uniform(*old.shape) < log_ratio.sigmoid(), old)
 
     def _move_cells(
         self, model: CausalModel, x: Tensor, missing: Tensor, rows: Tensor, columns: Tensor
@@ -145,6 +156,18 @@ class Sampler:
 
     def _accepts(self, log_ratio: Tensor) -> Tensor:
         return self.random.uniform(len(log_ratio)) < log_ratio.exp()
+
+
+def _unrelated_sets(reads: Edges, columns: Indices) -> Iterator[Indices]:
+    """Split ``columns`` into sets within which no two are read by one factor."""
+    related = chain(reads.T, reads)
+    while len(columns):
+        chosen: list[int] = []
+        for column in columns:
+            if not related[column, chosen].any():
+                chosen.append(column)
+        yield np.array(chosen)
+        columns = np.setdiff1d(columns, chosen)
 
 
 def _rounds_of_cells(cells: Tensor) -> list[tuple[Tensor, Tensor]]:

@@ -16,7 +16,8 @@ from skcausalmiss._model.shape import negentropy
 from skcausalmiss._model.stepwise import select_parents
 
 SHAPE_ROWS = 20_000  # enough to tell the shape of a noise
-BATCH_CELLS = 2**20
+LINEAR_BATCH_CELLS = 2**21
+LOGISTIC_BATCH_CELLS = 2**17
 
 
 class NodeScores:
@@ -48,7 +49,7 @@ class NodeScores:
     ) -> Edges:
         """Return the best parents for each target from its row of ``pool``."""
         parents = np.zeros_like(pool)
-        for is_binary, rows in self._batches(targets, np.arange(len(targets))):
+        for is_binary, rows in self._batches(targets, start & pool, np.arange(len(targets))):
             parents[rows] = select_parents(
                 self.logistic if is_binary else self.linear,
                 targets[rows],
@@ -65,17 +66,19 @@ class NodeScores:
             (target, row.tobytes()) for target, row in zip(targets.tolist(), parents, strict=True)
         ]
         new = {key: row for row, key in enumerate(keys) if key not in self._known}
-        for is_binary, rows in self._batches(targets, np.array(list(new.values()), dtype=int)):
+        for is_binary, rows in self._batches(targets, parents, np.fromiter(new.values(), int)):
             deviance = self._logistic_deviance if is_binary else self._linear_deviance
             values = deviance(targets[rows], parents[rows]).tolist()
             self._known.update(zip((keys[row] for row in rows), values, strict=True))
         return np.array([self._known[key] for key in keys]) + self.penalty * parents.sum(axis=1)
 
-    def _batches(self, targets: Indices, rows: Indices) -> Iterator[tuple[bool, Indices]]:
-        """Split ``rows`` by whether their target is binary, and into batches of bounded memory."""
-        size = max(1, BATCH_CELLS // len(self.sample))
-        for is_binary in False, True:
-            alike = rows[self.binary[targets[rows]] == is_binary]
+    def _batches(
+        self, targets: Indices, parents: Edges, rows: Indices
+    ) -> Iterator[tuple[bool, Indices]]:
+        """Split ``rows`` into batches of bounded memory, alike in kind and in number of parents."""
+        rows = rows[np.argsort(parents[rows].sum(axis=1), kind="stable")]
+        for is_binary, cells in (False, LINEAR_BATCH_CELLS), (True, LOGISTIC_BATCH_CELLS):
+            alike, size = rows[self.binary[targets[rows]] == is_binary], cells // len(self.sample)
             for start in range(0, len(alike), size):
                 yield is_binary, alike[start : start + size]
 
