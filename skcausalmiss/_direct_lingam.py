@@ -121,7 +121,9 @@ class DirectLiNGAM(GraphEstimator):
         constraints = (self.knowledge or Knowledge()).resolve(names)
         rows = self._complete_rows(values)
         scale = _standardise(values, rows)
-        columns = self._columns = _usable_columns(values[rows], names, constraints)
+        columns = self._columns = _usable_columns(
+            torch.from_numpy(values[rows]), names, constraints
+        )
         self.adjacency_matrix_ = np.zeros(constraints.allowed.shape)
         self._oriented, earlier = np.zeros((2, *constraints.allowed.shape), dtype=bool)
         if len(columns):
@@ -180,19 +182,20 @@ def _standardise(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return span * sd
 
 
-def _usable_columns(z: np.ndarray, names: Sequence[Hashable], constraints: Constraints) -> Indices:
+def _usable_columns(z: Tensor, names: Sequence[Hashable], constraints: Constraints) -> Indices:
     """Return columns that are linearly independent, and warn of the others."""
+    # In torch, since NumPy's BLAS would leave threads spinning against the pairwise kernel's.
     correlation = z.T @ z / len(z)
-    varies = correlation.diagonal() > 0
+    varies = correlation.diagonal().numpy() > 0
     required = constraints.required | constraints.required_paths
     spared = np.asarray((required | required.T).any(axis=0))
     usable = varies.copy()
     while len(columns := np.flatnonzero(usable)):
-        eigenvalues, vectors = np.linalg.eigh(correlation[np.ix_(columns, columns)])
+        eigenvalues, vectors = torch.linalg.eigh(correlation[columns][:, columns])
         if eigenvalues[0] > SINGULAR:
             break
         # The largest term of an exact relation is the total, if there is one.
-        size = np.square(vectors[:, eigenvalues <= SINGULAR]).sum(axis=1).round(6)
+        size = vectors[:, eigenvalues <= SINGULAR].square().sum(dim=1).numpy().round(6)
         usable[columns[np.lexsort([size, (size > 0) & ~spared[columns]])[-1]]] = False
     for aside, reason in [
         (~varies, "the values are constant or absent in the complete rows"),
