@@ -35,7 +35,7 @@ MAX_WARM_UP_ROUNDS = 15
 BURN_IN_SWEEPS = 6
 BRISK_SHARE = 0.45  # EM needs no extra sweeps when this share of the information is observed
 MAX_THINNING = 16
-SELF_MASKING_THINNING = 3
+OVERSHOOT = 0.7  # below 1, so that a step that was right already dies out
 
 Estimate = Callable[[Tensor], Equations]
 
@@ -89,12 +89,12 @@ class StochasticEM:
         self.model = replace(self.model, levels=torch.zeros_like(levels))
         self.sampler.sweep(self.model, self.draws)
         for round_ in range(MAX_WARM_UP_ROUNDS):
-            scale = self.model.noise.scale
+            earlier = self.moments
             if round_ < SCREENING_ROUNDS:
                 mechanisms = self.mechanism_fitter.screen(self.model.mechanisms, self.draws)
                 self.model = replace(self.model, mechanisms=mechanisms)
             self.iterate(_fit_saturated, WARM_UP_SWEEPS, gaussian=True)
-            if not self.has_gaps or (round_ and self.is_steady(scale)):
+            if not self.has_gaps or (round_ and not self._has_drifted_from(earlier)):
                 break
         self.sampler = sampler
         self._round_binary_draws()
@@ -123,6 +123,7 @@ class StochasticEM:
         ``gaussian`` asks for the warm-up's model, where binary columns are numbers too.
         """
         models, moments, self.recent = [], [], []
+        ahead = self.model
         for sweep in range(sweeps if self.has_gaps else 1):
             for step in range(self.thinning):
                 self._refit_equations(estimate, gaussian)
@@ -130,7 +131,8 @@ class StochasticEM:
                 if step or sweep % 2 == 0:
                     mechanisms = self.mechanism_fitter.refit(self.model.mechanisms, self.draws)
                     self.model = replace(self.model, mechanisms=mechanisms)
-                self.sampler.sweep(self.model, self.draws)
+                ahead = self._ahead_of(ahead)
+                self.sampler.sweep(ahead, self.draws)
             models.append(self.model)
             moments.append(Moments.of(self.draws))
             self.recent.append(self.draws[:KEPT_ROWS].clone())
@@ -201,6 +203,15 @@ class StochasticEM:
         limit = 0.02 + 3 / math.sqrt(len(self.draws))
         return bool((drift[~self.table.binary] > limit).sum() <= len(drift) // 10)
 
+    def _has_drifted_from(self, earlier: Moments) -> bool:
+        """Tell whether the draws' covariance has moved by more than chance in any direction."""
+        equations, noise = saturated_gaussian(self.moments)
+        whitening = (-equations.weights).fill_diagonal_(1) / noise.scale[:, None]
+        change = whitening @ (self.moments.covariance - earlier.covariance) @ whitening.T
+        drift = change.abs().amax(dim=1)[~self.table.binary]
+        limit = 0.01 + 3 / math.sqrt(len(self.draws))
+        return bool((drift > limit).sum() > len(drift) // 5)
+
     def _round_binary_draws(self) -> None:
         """Turn the unknown cells of binary columns from expected values into outcomes."""
         rows, columns = (self.table.unknown & self.table.binary).nonzero().T
@@ -218,6 +229,17 @@ class StochasticEM:
         levels = self.model.levels if gaussian else self.table.levels
         self.model = CausalModel(equations, noise, self.model.mechanisms, levels)
 
+    def _ahead_of(self, last: CausalModel) -> CausalModel:
+        """Overshoot the step from the last draws' model to the new one, which speeds EM up."""
+        old, new = last.equations, self.model.equations
+        if not (isinstance(old, LinearEquations) and isinstance(new, LinearEquations)):
+            return self.model
+        same_form = ((old.weights != 0) == (new.weights != 0)).all(dim=1) & ~self.table.binary
+        coefficients = old.coefficients.lerp(
+            new.coefficients, 1 + OVERSHOOT * same_form[:, None].double()
+        )
+        return replace(self.model, equations=LinearEquations.from_coefficients(coefficients))
+
     def _needed_thinning(self) -> int:
         """Return how many sweeps count as one: EM is as slow as the observed share is small."""
         first, last = (
@@ -225,7 +247,8 @@ class StochasticEM:
         )
         agreement = (first * last).mean(dim=0) / (root_mean_square(first) * root_mean_square(last))
         observed = agreement.quantile(0.25).clamp(min=0.01).item() ** 2
-        least = SELF_MASKING_THINNING if self.model.mechanisms.parents.diagonal().any() else 1
+        # A mechanism whose parent is mostly hidden along with it is slow too.
+        least = 1 + round(2 * self.mechanism_fitter.hidden_shares(self.model.mechanisms).max() ** 2)
         return int(np.clip(round((BRISK_SHARE / observed) ** 1.5), least, MAX_THINNING))
 
 

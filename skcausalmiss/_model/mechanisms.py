@@ -78,7 +78,10 @@ class MechanismFitter:
         self.drawn = np.flatnonzero(table.unknown.any(dim=0).cpu())
         spans = spans_of(table.levels)
         self.spans = torch.cat([spans, torch.ones_like(spans)])
-        columns, indicators = _candidates(self.missing)
+        gaps = self.missing.float()
+        together = (gaps.T @ gaps).cpu().numpy()
+        self.also_missing = together / np.maximum(together.diagonal(), 1)[:, None]
+        columns, indicators = _candidates(together, len(gaps))
         self.pool = np.hstack([columns & constraints.indicator_allowed, indicators])
         self.required = np.hstack([constraints.indicator_required, np.zeros_like(indicators)])
 
@@ -91,7 +94,15 @@ class MechanismFitter:
         fit = self.regression(draws).fit(
             targets, mechanisms.parents[targets], start, max_iterations=1
         )
-        return _with_rows(mechanisms, targets, fit.coefficients)
+        # EM's step falls short by the share of the information that is missing.
+        stretch = 1 + self.hidden_shares(mechanisms)[targets, None]
+        return _with_rows(
+            mechanisms, targets, start.lerp(fit.coefficients, start.new_tensor(stretch))
+        )
+
+    def hidden_shares(self, mechanisms: Mechanisms) -> np.ndarray:
+        """Return the largest share of each column's gaps in which a cause of them is missing."""
+        return (self.also_missing * mechanisms.parents[:, : len(self.also_missing)]).max(axis=1)
 
     def select(
         self, mechanisms: Mechanisms, draws: Tensor, banned: Edges | None = None
@@ -191,12 +202,13 @@ def _with_rows(mechanisms: Mechanisms, targets: Indices, rows: Tensor) -> Mechan
     return Mechanisms(coefficients)
 
 
-def _candidates(missing: Tensor) -> tuple[Edges, Edges]:
-    """Return the columns, and the indicators, that each indicator may depend on."""
-    gaps = missing.float()
-    both = (gaps.T @ gaps).cpu().numpy()
-    n, counts = len(missing), both.diagonal()
-    seen_in_gaps = counts[:, None] - both
+def _candidates(together: np.ndarray, n: int) -> tuple[Edges, Edges]:
+    """Return the columns, and the indicators, that each indicator may depend on.
+
+    ``together`` counts the rows, of ``n``, in which each two columns are both missing.
+    """
+    counts = together.diagonal()
+    seen_in_gaps = counts[:, None] - together
     seen_elsewhere = n - counts - seen_in_gaps
     expected_share = MIN_OVERLAP * (1 - counts / n)
     columns = (seen_in_gaps > expected_share * counts[:, None]) & (
