@@ -1,0 +1,1 @@
+"""The benchmarks. Start with ``python -m benchmarks --help``."""

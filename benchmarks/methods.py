@@ -1,0 +1,153 @@
+"""The contenders. Each maps a table with gaps to a matrix, as ``[effect, cause]``.
+
+A peer is imported where it is used, so that it loads only in its own process.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from unittest.mock import patch
+
+import numpy as np
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer
+
+from skcausalmiss import DirectLiNGAM, EncoderRLDiscovery, ImputeThenDiscover, MLiNGAM
+from skcausalmiss.impute import GAINImputer
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What a method is told besides the table."""
+
+    seed: int
+    device: str = "cpu"
+    rl_steps: int | None = None
+    regression: str = "linear"
+
+    def steps(self, n_columns: int) -> int:
+        """Return the budget of a search that never stops early: by default, the paper's."""
+        return self.rl_steps or (40_000 if n_columns >= 30 else 20_000)
+
+
+def published(n_columns: int, steps: int) -> dict:
+    """Return the parameters of `EncoderRLDiscovery` that follow Huang et al. (2020)."""
+    return {
+        "criterion": "equal_variances",
+        "acyclicity": "penalty",
+        "refine": False,
+        "threshold": 0.3,
+        "max_iter": steps,
+        "n_iter_no_change": None,
+        **({"token_size": 128, "initial_bias": -10} if n_columns >= 30 else {}),
+    }
+
+
+def _fit(estimator: Callable, X: np.ndarray, settings: Settings, **parameters) -> np.ndarray:
+    model = estimator(device=settings.device, random_state=settings.seed, **parameters)
+    return model.fit(X).adjacency_matrix_
+
+
+def _published_rl(X: np.ndarray, settings: Settings) -> np.ndarray:
+    parameters = published(X.shape[1], settings.steps(X.shape[1]))
+    return _fit(EncoderRLDiscovery, X, settings, regression=settings.regression, **parameters)
+
+
+def _gain(X: np.ndarray, settings: Settings) -> np.ndarray:
+    return GAINImputer(device=settings.device, random_state=settings.seed).fit_transform(X)
+
+
+def iterative(X: np.ndarray, settings: Settings) -> np.ndarray:
+    """Fill the gaps with scikit-learn's `IterativeImputer`, at its defaults."""
+    return IterativeImputer(random_state=settings.seed).fit_transform(X)
+
+
+def _after(impute: Callable, learn: Callable) -> Callable:
+    """Fill the gaps once and take the result for data, as the usual pipeline does."""
+    return lambda X, settings: learn(impute(X, settings), settings)
+
+
+def _mlingam(X: np.ndarray, settings: Settings) -> np.ndarray:
+    import lingam
+
+    return lingam.mLiNGAM(random_state=settings.seed).fit(X).adjacency_matrix_
+
+
+def _mlingam_l1(X: np.ndarray, settings: Settings) -> np.ndarray:
+    """Give lingam the L1 penalty that it asks for by ``l1_ratio``, which alone is ignored."""
+    from lingam import utils
+
+    path = partial(utils._logistic_regression_path, penalty="l1")
+    with patch.object(utils, "_logistic_regression_path", path):
+        return _mlingam(X, settings)
+
+
+def _direct_lingam(X: np.ndarray, settings: Settings) -> np.ndarray:
+    import lingam
+
+    return lingam.DirectLiNGAM(random_state=settings.seed).fit(X).adjacency_matrix_
+
+
+def _dagma(X: np.ndarray, settings: Settings) -> np.ndarray:
+    from dagma.linear import DagmaLinear
+
+    # `s` is the default, passed anew because a fit can change that list.
+    return DagmaLinear("l2").fit(X, lambda1=0.02, s=[1.0, 0.9, 0.8, 0.7, 0.6]).T
+
+
+def _notears(X: np.ndarray, settings: Settings) -> np.ndarray:
+    from castle.algorithms import Notears
+
+    model = Notears()
+    model.learn(X)
+    return np.asarray(model.causal_matrix).T
+
+
+def _castle_rl(X: np.ndarray, settings: Settings) -> np.ndarray:
+    from castle.algorithms import RL
+
+    steps = settings.steps(X.shape[1])
+    model = RL(
+        nb_epoch=steps,
+        # It takes its answer when it raises its penalties, so a short run keeps all 20 rises.
+        lambda_iter_num=min(1000, max(1, steps // 20)),
+        reg_type="LR" if settings.regression == "linear" else "QR",
+        device_type="gpu" if settings.device.startswith("cuda") else "cpu",
+        seed=settings.seed,
+    )
+    model.learn(X)
+    return np.asarray(model.causal_matrix).T
+
+
+def _mvpc(X: np.ndarray, settings: Settings) -> np.ndarray:
+    """Return an edge that MVPC leaves undirected as an edge each way."""
+    from causallearn.search.ConstraintBased.PC import pc
+
+    marks = pc(X, indep_test="mv_fisherz", mvpc=True, show_progress=False).G.graph
+    return (marks != 0) & (marks >= marks.T)  # an arrowhead is 1 and a tail is -1
+
+
+ESTIMATORS = {
+    "MLiNGAM": MLiNGAM,
+    "MLiNGAM-ipw": partial(MLiNGAM, "ipw"),
+    "EncoderRLDiscovery": EncoderRLDiscovery,
+    "ImputeThenDiscover": ImputeThenDiscover,
+}
+OURS = {
+    **{name: partial(_fit, estimator) for name, estimator in ESTIMATORS.items()},
+    "listwise": partial(_fit, DirectLiNGAM, deletion="listwise"),
+    "regressionwise": partial(_fit, DirectLiNGAM, deletion="regressionwise"),
+    "published-RL": _published_rl,
+    "GAIN+RL-BIC2": _after(_gain, _published_rl),
+}
+METHODS = {
+    **OURS,
+    "GAIN+NOTEARS": _after(_gain, _notears),
+    "lingam.mLiNGAM": _mlingam,
+    "lingam.mLiNGAM-L1": _mlingam_l1,
+    "Iterative+DirectLiNGAM": _after(iterative, _direct_lingam),
+    "Iterative+DAGMA": _after(iterative, _dagma),
+    "Iterative+gCastle-RL": _after(iterative, _castle_rl),
+    "MVPC": _mvpc,
+}
+BUDGETED = {"published-RL", "GAIN+RL-BIC2", "Iterative+gCastle-RL"}

@@ -1,0 +1,102 @@
+"""Records of runs, as reStructuredText."""
+
+import os
+import platform
+from importlib.metadata import distributions
+
+import pandas as pd
+
+from benchmarks.problems import MLINGAM_PAPER, RL_PAPER
+
+_DECIMALS = {
+    "steps": 0,
+    "edges": 1,
+    "SHD": 2,
+    "FDR": 2,
+    "TPR": 2,
+    "sklearn.base and torch s": 2,
+    "seconds": 2,
+    "MB": 0,
+    "transform s": 2,
+    "score s": 2,
+    "fill error": 3,
+}
+_WITH_SPREAD = {"SHD", "FDR", "TPR", "seconds", "MB"}
+_PACKAGES = {"scikit-learn", "torch", "numpy", "lingam", "dagma", "gcastle", "causal-learn"}
+
+# Ceriscioli, Shimizu and Mohan (2026): the mean SHD over 100 graphs.
+MLINGAM_FIGURES = pd.DataFrame(
+    {
+        "listwise": [4.30, 2.26, 1.28, 1.55, 1.63, 2.37, 2.69],
+        "regressionwise": [3.52, 1.61, 1.35, 1.18, 1.40, 2.01, 2.40],
+        "MLiNGAM-ipw": [3.13, 1.58, 0.95, 0.69, 0.79, 0.79, 0.59],
+    },
+    index=list(MLINGAM_PAPER),
+).map("{:.2f}".format)
+
+# Huang, Zhu, Holloway and Haidar (2020): the SHD (FDR, TPR) on one table.
+RL_FIGURES = pd.DataFrame(
+    [
+        ["31", "8", "7 (0.16, 0.93)"],
+        ["33", "15", "14 (0.23, 0.90)"],
+        ["89", "79", "47 (0.37, 0.97)"],
+        ["23", "19", "13 (0.25, 0.65)"],
+        ["31", "31", "12 (0.09, 0.73)"],
+        ["18", "18", "13 (0.42, 0.41)"],
+    ],
+    index=list(RL_PAPER),
+    columns=["GAIN+NOTEARS", "GAIN+RL-BIC2", "published-RL"],
+)
+
+
+def summarise(records: list[dict]) -> dict[str, str]:
+    """Return the means and standard deviations of the runs that finished, and count the others."""
+    runs = pd.DataFrame(records)
+    cells = {
+        name: _cell(runs[name].dropna(), decimals, name in _WITH_SPREAD)
+        for name, decimals in _DECIMALS.items()
+        if name in runs
+    }
+    failures = runs.get("failure", pd.Series()).value_counts().items()
+    return cells | {"runs": ", ".join([str(len(runs)), *(f"{n} {how}" for how, n in failures)])}
+
+
+def _cell(values: pd.Series, decimals: int, with_spread: bool) -> str:
+    spread = f" ± {values.std():.{decimals}f}" if with_spread and len(values) > 1 else ""
+    return f"{values.mean():.{decimals}f}{spread}"
+
+
+def table(
+    records: list[dict], problems: list[str], methods: list[str], figures: pd.DataFrame | None
+) -> pd.DataFrame:
+    """Return a row for each problem and method that was run, beside any published figures."""
+    rows = []
+    for problem in problems:
+        for method in methods:
+            runs = [r for r in records if (r["problem"], r["method"]) == (problem, method)]
+            if runs:
+                rows.append({"problem": problem, "method": method, **summarise(runs)})
+                if figures is not None and method in figures and problem in figures.index:
+                    rows[-1]["paper's SHD"] = figures.loc[problem, method]
+    frame = pd.DataFrame(rows)
+    order = list(_DECIMALS)
+    order.insert(order.index("SHD"), "paper's SHD")
+    return frame[[name for name in ["problem", "method", *order, "runs"] if name in frame]]
+
+
+def rst_table(frame: pd.DataFrame) -> str:
+    """Return a simple table. Its first column must have no empty cell."""
+    rows = [list(map(str, frame.columns)), *frame.fillna("").astype(str).to_numpy().tolist()]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rule = ["=" * width for width in widths]
+    lines = [rule, rows[0], rule, *rows[1:], rule]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def environment(device: str, threads: int) -> str:
+    """Return the sentence that says where the figures come from."""
+    versions = {f"{p.name} {p.version}" for p in distributions() if p.name in _PACKAGES}
+    return (
+        f"Device {device}, {threads} of {os.cpu_count()} threads, {platform.system()} on "
+        f"{platform.machine()}, Python {platform.python_version()}, {', '.join(sorted(versions))}."
+    )
