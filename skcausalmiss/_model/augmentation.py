@@ -53,7 +53,7 @@ def graph_chain(em: StochasticEM) -> Chain:
     These draws are right where a Gaussian's are biased: when a column's gaps follow its effects
     and the noise is not Gaussian. A resample of the rows draws the parameters.
     """
-    n, estimate = em.n_rows, em.linear(em.model.edges)
+    n, estimate = em.n_rows, em.efficient(em.model.edges)
 
     def refit_to_resample(model: CausalModel, x: Tensor) -> tuple[Equations, Noise]:
         rows = x[torch.as_tensor(em.random.numpy.integers(n, size=n))]
