@@ -23,7 +23,7 @@ from skcausalmiss._model.sampler import Sampler
 from skcausalmiss._model.table import GappyTable, binary_values, high_probability
 from skcausalmiss._torch import Random
 
-# The sweeps between two draws that are handed out.
+# The sweeps between two draws that are handed out. There are more where EM is slow.
 GAUSSIAN_SWEEPS = 4
 GRAPH_SWEEPS = 2
 PRIOR_ROWS = 2  # keeps the posterior proper where a column is hardly ever observed
@@ -73,7 +73,7 @@ def _augment(em: StochasticEM, model: CausalModel, draw: DrawEquations, sweeps: 
     fitter = MechanismFitter(table, em.n_rows, em.constraints, em.penalty)
     while True:
         mechanisms = _draw_mechanisms(fitter, model.mechanisms, draws, em.random)
-        for _ in range(sweeps * em.thinning):
+        for _ in range(sweeps + em.thinning - 1):
             model = CausalModel(*draw(model, draws), mechanisms, model.levels)
             sampler.sweep(model, draws)
         yield model, draws
