@@ -126,9 +126,10 @@ class StochasticEM:
         ahead = self.model
         for sweep in range(sweeps if self.has_gaps else 1):
             for step in range(self.thinning):
-                self._refit_equations(estimate, gaussian)
-                # Mechanisms converge faster than equations, and cost more.
-                if step or sweep % 2 == 0:
+                # The mechanisms and the noise's shape cost more than the equations: they take turns.
+                turn = (sweep * self.thinning + step) % 2
+                self._refit_equations(estimate, gaussian, shape=turn == 0)
+                if turn or step:
                     mechanisms = self.mechanism_fitter.refit(self.model.mechanisms, self.draws)
                     self.model = replace(self.model, mechanisms=mechanisms)
                 ahead = self._ahead_of(ahead)
@@ -177,7 +178,7 @@ class StochasticEM:
             equations = LinearEquations.averaged(
                 [cast(LinearEquations, m.equations) for m in models]
             )
-        noise = self.model.noise.refit(pooled - equations.predict(pooled), self.n_rows, steps=30)
+        noise = self.model.noise.refit(pooled - equations.predict(pooled), self.n_rows, steps=15)
         mechanisms = torch.stack([model.mechanisms.coefficients for model in models]).mean(dim=0)
         self.model = CausalModel(equations, noise, Mechanisms(mechanisms), self.table.levels)
 
@@ -219,13 +220,15 @@ class StochasticEM:
         chance = high_probability(self.draws[rows, columns], levels)
         self.draws[rows, columns] = binary_values(self.random.uniform(len(rows)) < chance, levels)
 
-    def _refit_equations(self, estimate: Estimate, gaussian: bool) -> None:
+    def _refit_equations(self, estimate: Estimate, gaussian: bool, shape: bool) -> None:
         equations, sample = estimate(self.draws), self.draws[:NOISE_ROWS]
         residuals = sample - equations.predict(sample)
         if gaussian:
             noise = Noise.gaussian(root_mean_square(residuals))
+        elif shape:
+            noise = self.model.noise.refit(residuals, self.n_rows, steps=4)
         else:
-            noise = self.model.noise.refit(residuals, self.n_rows, steps=3)
+            noise = replace(self.model.noise, scale=root_mean_square(residuals))
         levels = self.model.levels if gaussian else self.table.levels
         self.model = CausalModel(equations, noise, self.model.mechanisms, levels)
 

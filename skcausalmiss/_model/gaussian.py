@@ -36,6 +36,8 @@ def precision_among(precision: Tensor, group: GapGroup) -> Tensor:
 
 def factorise(precision: Tensor) -> Tensor:
     """Return the lower Cholesky factors of a batch of precision matrices, which it overwrites."""
+    if precision.shape[1] == 1:  # the commonest case, and LAPACK is slow on it
+        return precision.sqrt_()
     precision.diagonal(dim1=1, dim2=2).mul_(1 + 1e-12)
     return torch.linalg.cholesky_ex(precision).L
 
@@ -46,5 +48,7 @@ def gaussian_step(factor: Tensor, slope: Tensor, normal: Tensor | float) -> Tens
     ``factor`` comes from `factorise`, and ``slope`` is the gradient of the log density at the
     point. It and ``normal`` have the shape (rows, gaps, draws).
     """
+    if factor.shape[1] == 1:
+        return (slope / factor + normal) / factor
     whitened = torch.linalg.solve_triangular(factor, slope, upper=False)
     return torch.linalg.solve_triangular(factor.mT, whitened + normal, upper=True)

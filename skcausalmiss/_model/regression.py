@@ -123,9 +123,13 @@ class LeastSquares:
         gram = self.covariance[columns[:, :, None], columns[:, None]]
         gram *= used[:, :, None] & used[:, None]
         gram.diagonal(dim1=1, dim2=2).add_(~used)
-        inverse = torch.linalg.inv_ex(gram).inverse
         with_target = slots.pack(self.covariance[rows])
-        packed = torch.linalg.solve_ex(gram, with_target).result
+        # One solve for both: multiplying by the inverse loses the variance of collinear parents.
+        sides = torch.cat(
+            [with_target[..., None], torch.ones_like(with_target).diag_embed()], dim=2
+        )
+        solved = torch.linalg.solve_ex(gram, sides).result
+        packed, inverse = solved[..., 0], solved[..., 1:]
         variance = self.covariance[rows, rows] - (packed * with_target).sum(dim=1)
         weights = slots.unpack(packed, len(self.mean))
         deviance = self.n_rows * variance.clamp(min=JITTER).log()

@@ -97,5 +97,5 @@ def _first_graph(em: StochasticEM, order: Indices | None) -> Edges:
         edges.shape, max(em.penalty, FIRST_PRICE * em.n_rows * em.has_gaps / em.thinning)
     )
     edges = em.constraints.enforce(scores.select(np.arange(len(edges)), edges, edges, prices))
-    em.iterate(em.linear(edges), SWEEPS)
+    em.iterate(em.linear(edges), SWEEPS - 1)
     return edges
