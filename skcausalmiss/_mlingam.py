@@ -18,7 +18,72 @@ from skcausalmiss._torch import Device, Seed
 
 
 class MLiNGAM(BaseDiscovery):
-    """Learn a linear causal graph, and why values are missing, under MCAR, MAR and MNAR."""
+    """Learn a linear causal graph, and why values are missing, under MCAR, MAR and MNAR.
+
+    Each column is linear in its causes, with independent non-Gaussian noise, or logistic in them
+    if it is binary. Whether a cell is missing is logistic in some columns, which may have gaps
+    themselves. There is no hidden confounder.
+
+    Parameters
+    ----------
+    method : {"likelihood", "ipw"}, default="likelihood"
+        ``"likelihood"`` fits the model to every row by stochastic EM. ``"ipw"`` is the estimator
+        of [1]_, which weights complete rows and so needs enough of them.
+    knowledge : Knowledge, default=None
+        What is known about the graph. It always holds in the result.
+    sparsity : float, default=1.0
+        Multiplies the penalty on an edge. Higher values give fewer edges.
+    max_iter : int, default=30
+        The most rounds of redrawing the gaps and searching the graph, for ``"likelihood"``.
+    missing_values : scalar, list or dict, default=np.nan
+        Codes that stand for a gap, for all columns or by column.
+    device : str or torch.device, default="cpu"
+        Where the heavy steps run. ``"auto"`` takes a CUDA device if there is one.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the draws of the gaps.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Attributes
+    ----------
+    adjacency_matrix_ : ndarray of shape (n_features, n_features)
+        A DAG. ``[i, j]`` is the effect of column j on column i, in their own units, or on the
+        log odds of column i if that is binary.
+    causal_order_ : ndarray of shape (n_features,)
+        Column indices, causes first.
+    missingness_graph_ : ndarray of shape (n_features, n_features)
+        ``[i, j]`` is the weight of column j on the log odds that column i is missing.
+    missingness_type_ : ndarray of shape (n_features,)
+        ``"complete"``, ``"MCAR"``, ``"MAR"`` or ``"MNAR"`` for each column.
+    n_iter_ : int
+        The rounds that were run.
+    converged_ : bool
+        Whether the graph had settled.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The column names, if they were all strings.
+
+    References
+    ----------
+    .. [1] Ceriscioli, Shimizu and Mohan, the m-LiNGAM model, AAAI 2026.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from skcausalmiss import MLiNGAM
+    >>> rng = np.random.default_rng(0)
+    >>> dose = rng.uniform(0, 4, 2000)
+    >>> table = pd.DataFrame({"dose": dose, "response": 2 * dose + rng.laplace(size=2000)})
+    >>> table.loc[rng.logistic(size=2000) < dose - 3, "response"] = np.nan
+    >>> model = MLiNGAM(random_state=0).fit(table)
+    >>> model.get_edges().round(1)
+      cause    effect  weight  oriented
+    0  dose  response     2.0      True
+    >>> model.missingness_type_.tolist()
+    ['complete', 'MAR']
+    """
 
     _parameter_constraints: ClassVar[dict] = {
         **BaseDiscovery._parameter_constraints,

@@ -126,7 +126,7 @@ class StochasticEM:
         ahead = self.model
         for sweep in range(sweeps if self.has_gaps else 1):
             for step in range(self.thinning):
-                # The mechanisms and the noise's shape cost more than the equations: they take turns.
+                # The mechanisms and the noise's shape are dear to refit, so they take turns.
                 turn = (sweep * self.thinning + step) % 2
                 self._refit_equations(estimate, gaussian, shape=turn == 0)
                 if turn or step:

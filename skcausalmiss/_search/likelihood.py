@@ -10,6 +10,7 @@ from skcausalmiss._graph import Edges, topological_order
 from skcausalmiss._model.em import StochasticEM
 from skcausalmiss._model.regression import Indices
 from skcausalmiss._model.self_masking import find_self_masking
+from skcausalmiss._search.heavy_tails import reselect_robustly
 from skcausalmiss._search.orientation import NodeCosts, oriented_edges
 from skcausalmiss._search.pairwise import causal_order
 from skcausalmiss._search.reversal import graph_of_order, relocate_nodes, reverse_edges
@@ -51,7 +52,7 @@ def search(
         stable = _is_stable(changes, np.count_nonzero(edges))
         if stable := stable and (is_long or not find_self_masking(em, em.linear(edges))):
             break
-    em.settle(em.efficient(edges), FINAL_SWEEPS)
+    em.settle(em.efficient(reselect_robustly(em, edges)), FINAL_SWEEPS)
     return len(changes), stable
 
 
