@@ -58,8 +58,9 @@ class ImputeThenDiscover(BaseDiscovery):
         `FunctionDiscovery`. After ``fit``, its ``adjacency_matrix_[i, j]`` must be the edge from
         j to i. It is copied and seeded like the imputer. A column that is set aside keeps its
         place, but holds coin tosses. None is `DirectLiNGAM` on ``device``.
-    n_imputations : int, default=5
-        The number of completed tables that the learner is fitted to.
+    n_imputations : int, default=3
+        The number of completed tables that the learner is fitted to. With an imputer of your own
+        the standard errors rest on them too: take about 20 for those.
     prune : "auto" or bool, default="auto"
         Whether to choose among the learner's edges by the linear likelihood of the observed
         cells, instead of by a majority. ``"auto"`` does so if the learner is linear: this
@@ -148,7 +149,7 @@ class ImputeThenDiscover(BaseDiscovery):
         imputer: Any = None,
         discoverer: Any = None,
         *,
-        n_imputations: int = 5,
+        n_imputations: int = 3,
         prune: bool | str = "auto",
         knowledge: Knowledge | None = None,
         sparsity: float = 1.0,

@@ -125,7 +125,9 @@ def _draw_mechanisms(
     if not len(targets):
         return mechanisms
     coefficients = mechanisms.coefficients.clone()
-    fit = fitter.regression(draws).fit(targets, mechanisms.parents[targets], coefficients[targets])
+    fit = fitter.regression(draws).fit(
+        targets, mechanisms.parents[targets], coefficients[targets], max_iterations=1
+    )
     factor = torch.linalg.cholesky_ex(fit.inverse).L
     errors = (factor * random.normal(len(targets), 1, factor.shape[2])).sum(dim=2)
     on_parents = fit.slots.unpack(errors[:, :-1], fit.weights.shape[1])
