@@ -73,7 +73,7 @@ def _augment(em: StochasticEM, model: CausalModel, draw: DrawEquations, sweeps: 
     fitter = MechanismFitter(table, em.n_rows, em.constraints, em.penalty)
     while True:
         mechanisms = _draw_mechanisms(fitter, model.mechanisms, draws, em.random)
-        for _ in range(sweeps + em.thinning - 1):
+        for _ in range(max(sweeps, em.thinning)):
             model = CausalModel(*draw(model, draws), mechanisms, model.levels)
             sampler.sweep(model, draws)
         yield model, draws
