@@ -47,9 +47,9 @@ for ax, (title, model) in zip(axes.flat, models.items(), strict=True):
 # %%
 # Where the false edges come from
 # -------------------------------
-# The complete rows are mostly those with high cholesterol, in which a good diet implies bad genes.
-# A filled-in mean is a value that no equation explains, so the columns around it get linked
-# instead. MLiNGAM models which cells go missing, and draws them accordingly.
+# The complete rows are mostly those with high cholesterol, where a low value of one cause implies
+# a high value of the other. A filled-in mean says nothing about its row, so the columns around
+# it get linked instead. MLiNGAM models which cells go missing, and draws them accordingly.
 tables = {
     "Nothing missing": complete,
     "Incomplete rows dropped": df.dropna(),

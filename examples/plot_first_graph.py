@@ -44,7 +44,7 @@ display.figure_.savefig("first_graph.png", dpi=110)
 # %%
 # The gaps
 # --------
-# Each column is labelled with its kind of :ref:`missingness <missingness>`.
+# Each column is labelled with its kind of :doc:`missingness </missingness>`.
 MissingnessDisplay.from_estimator(model, df)
 
 # %%

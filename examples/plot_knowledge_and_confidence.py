@@ -10,7 +10,8 @@ Tell the estimator what is known, then ask which edges and effects the data supp
 # ---------
 # scikit-learn ships baseline measurements of 442 diabetes patients, and the progression of their
 # disease a year later. The table is complete, so gaps are added: the lab values are missing more
-# often in younger patients, and go missing together.
+# often in younger patients, and go missing together. ``log_tg`` is probably the logarithm of the
+# triglycerides.
 import matplotlib.pyplot as plt
 import numpy as np
 from scipy.special import expit
@@ -20,8 +21,8 @@ from skcausalmiss import Knowledge, MLiNGAM
 from skcausalmiss.inference import bootstrap, check_assumptions
 from skcausalmiss.plotting import GraphDisplay
 
-names = {"bp": "pressure", "s3": "hdl", "s5": "triglycerides", "s6": "glucose"}
-labs = ["hdl", "triglycerides", "glucose"]
+names = {"bp": "pressure", "s3": "hdl", "s5": "log_tg", "s6": "glucose"}
+labs = ["hdl", "log_tg", "glucose"]
 df = load_diabetes(as_frame=True, scaled=False).frame
 df = df.rename(columns={**names, "target": "progression"})
 df = df[["age", "sex", "bmi", "pressure", *labs, "progression"]]

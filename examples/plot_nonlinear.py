@@ -50,7 +50,8 @@ for ax, (name, model) in zip(axes, models.items(), strict=True):
 # %%
 # The shape of an edge
 # --------------------
-# ``transform`` gives a gap's mean, so rows with only the causes filled in trace the fitted curve.
+# ``transform`` gives a gap's mean. These gaps are completely at random, so rows that hold only the
+# causes trace the fitted curve.
 rows = pd.DataFrame({"temperature": np.linspace(10, 30, 50), "rain": 500}, columns=df.columns)
 _, ax = plt.subplots(figsize=(6, 3.5), layout="constrained")
 ax.scatter(df["temperature"], df["crop"], s=4, color="silver")
