@@ -17,15 +17,15 @@ from skcausalmiss._base import BaseDiscovery, Discovery, Task
 from skcausalmiss._graph import Edges
 from skcausalmiss._knowledge import Knowledge
 from skcausalmiss._model.em import StochasticEM
-from skcausalmiss._model.table import GappyTable
+from skcausalmiss._model.self_masking import find_self_masking
 from skcausalmiss._rl.acyclicity import Penalty, Projection
 from skcausalmiss._rl.agent import Agent
 from skcausalmiss._rl.imnet import pretrain
 from skcausalmiss._rl.training import Training
 from skcausalmiss._search.criterion import CRITERIA, Criterion
 from skcausalmiss._search.likelihood import FINAL_SWEEPS, oriented
-from skcausalmiss._search.pilot import Pilot, choose_kernel, choose_regression
-from skcausalmiss._search.regressions import Score, cost_of, improve
+from skcausalmiss._search.pilot import Pilot, choose_regression
+from skcausalmiss._search.regressions import Regression, Score, cost_of, improve
 from skcausalmiss._search.warp import warp_table
 from skcausalmiss._sklearn import Interval, StrOptions
 from skcausalmiss._torch import Device, Seed
@@ -84,8 +84,9 @@ class EncoderRLDiscovery(BaseDiscovery):
         The layers of the Transformer.
     token_size : int, default=64
         The number of rows, drawn anew at each step, whose values make up a column's token.
-    initial_bias : float, default=0.0
-        The log odds that all edges start from.
+    initial_bias : float, default=None
+        The log odds that all edges start from. None is 0 under projection, and
+        ``-log(2 * n_features)`` under the penalties.
     missing_values : scalar, list or dict, default=np.nan
         Codes for a gap, for all columns or by column. NaN is always a gap.
     device : str, int or torch.device, default="cpu"
@@ -163,7 +164,7 @@ class EncoderRLDiscovery(BaseDiscovery):
         "learning_rate": [Interval(Real, 0, None, closed="left")],
         "n_layers": [Interval(Integral, 1, None, closed="left")],
         "token_size": [Interval(Integral, 1, None, closed="left")],
-        "initial_bias": [Interval(Real, None, None, closed="neither")],
+        "initial_bias": [Interval(Real, None, None, closed="neither"), None],
     }
 
     def __init__(
@@ -184,7 +185,7 @@ class EncoderRLDiscovery(BaseDiscovery):
         learning_rate: float = 1e-3,
         n_layers: int = 1,
         token_size: int = 64,
-        initial_bias: float = 0.0,
+        initial_bias: float | None = None,
         missing_values: Any = np.nan,
         device: Device = "cpu",
         random_state: Seed = None,
@@ -213,64 +214,54 @@ class EncoderRLDiscovery(BaseDiscovery):
 
     def _discover(self, task: Task) -> Discovery:
         deadline = time.monotonic() + (self.max_time or math.inf)
-        em, searched, pilot = self._start(task)
+        sample = replace(task, table=task.table[task.random.subset(len(task.table), SAMPLE_ROWS)])
+        units = torch.tensor(task.scaling.scale, device=task.random.device)
+        pilot = choose_regression(
+            sample.start_em(), self.regression, Criterion(self.criterion, units)
+        )
         regression = pilot.regression
         self.regression_, self.criterion_ = regression.name, regression.criterion.name
         self.kernel_, self.warped_ = regression.kernel, pilot.warped
-        environment = Projection() if self.acyclicity == "projection" else Penalty()
+
+        em = searched = _completed(task if regression.name == "linear" else sample)
+        if pilot.warped:
+            searched = _completed(replace(sample, table=warp_table(sample.table)))
         bar = tqdm(total=self.max_iter, desc=type(self).__name__, disable=not self.verbose)
-        with bar, torch.enable_grad():
-            patience = self.n_iter_no_change or math.inf
-            training = Training(
-                self._agent(searched), environment, self.max_iter, patience, deadline, bar
-            )
+        with bar:
+            training = self._training(searched, deadline, bar)
             edges, score, converged = self._search(searched, pilot, training)
         self.reward_curve_ = np.array(training.rewards) / em.n_rows
+
         if self.threshold:
             weights = regression.estimate(em, edges)(em.draws).weights.cpu().numpy()
             sizes = np.abs(task.scaling.in_user_units(weights))
             edges = em.constraints.enforce(sizes * (sizes >= self.threshold))
-        estimate = regression.estimate(em, edges)
-        em.iterate(estimate, SWEEPS)
-        em.select_mechanisms()
-        em.settle(estimate, FINAL_SWEEPS)
+        _fit_model(em, regression, edges)
         missingness = em.mechanism_fitter.on_columns(em.model.mechanisms, em.draws)
         return Discovery(
             em.model, missingness, oriented(em, score), len(training.rewards), converged
         )
 
-    def _start(self, task: Task) -> tuple[StochasticEM, StochasticEM, Pilot]:
-        """Return the completed table, the one to search on, and the family of equations."""
-
-        def completed(table: GappyTable) -> StochasticEM:
-            em = replace(task, table=table).start_em()
-            em.warm_up()
-            return em
-
-        sample = task.table[task.random.subset(len(task.table), SAMPLE_ROWS)]
-        em = completed(sample)
-        units = torch.as_tensor(task.scaling.scale, device=task.random.device)
-        pilot = choose_regression(em, self.regression, Criterion(self.criterion, units))
-        if pilot.regression.name == "linear" and len(sample) < len(task.table):
-            em = completed(task.table)
-        searched = completed(warp_table(sample)) if pilot.warped else em
-        return em, searched, choose_kernel(searched, pilot)
-
-    def _agent(self, em: StochasticEM) -> Agent:
-        table = em.table[: min(em.n_rows, SAMPLE_ROWS)]
-        x = table.with_nan().float()
+    def _training(self, em: StochasticEM, deadline: float, bar: tqdm) -> Training:
+        """Build the networks, and pre-train the one that fills the gaps."""
+        x = em.table[: min(em.n_rows, SAMPLE_ROWS)].with_nan().float()
+        environment = Penalty(self.max_iter) if self.acyclicity == "penalty" else Projection()
+        bias = (
+            environment.first_bias(x.shape[1]) if self.initial_bias is None else self.initial_bias
+        )
         agent = Agent(
             x,
             em.random,
             n_rows=self.token_size,
             n_layers=self.n_layers,
-            bias=float(self.initial_bias),
+            bias=float(bias),
             batch_size=self.batch_size,
             learning_rate=self.learning_rate,
         )
         if em.has_gaps:
             pretrain(agent.imnet, x, em.random, range(self.pretrain_iter))
-        return agent
+        patience = self.n_iter_no_change or math.inf
+        return Training(agent, environment, self.max_iter, patience, deadline, bar)
 
     def _search(
         self, em: StochasticEM, pilot: Pilot, training: Training
@@ -280,29 +271,49 @@ class EncoderRLDiscovery(BaseDiscovery):
         Return the graph, the latest score, and whether the graph had stopped improving.
         """
         regression, edges = pilot.regression, pilot.edges
+        if self.refine:
+            _redraw(em, regression, edges)
         n_rounds, n_stable, is_steady = 0, 0, False
         while True:
             score = regression.score(em, edges)
-            training.environment.start_round(score)
-            training.run_round()
+            training.run_round(score)
             earlier, edges = edges, self._best_graph(score, training, edges)
             # Fresh draws always favour some small change, so the bar rises with the rounds.
             gain = cost_of(score, earlier) - cost_of(score, edges)
             is_stable = is_steady and gain < em.penalty * n_rounds / 2
-            n_stable = n_stable + 1 if is_stable and training.environment.has_dag() else 0
+            n_stable = n_stable + 1 if is_stable and training.environment.is_settled() else 0
             converged = n_stable >= (STABLE_ROUNDS if em.has_gaps else 1)
+            if converged and find_self_masking(em, regression.estimate(em, edges)):
+                n_stable, converged = 0, False
             if training.is_spent or (converged and self.n_iter_no_change):
                 return edges, score, converged
-            scale = em.model.noise.scale
-            em.iterate(regression.estimate(em, edges), SWEEPS)
-            is_steady = not em.select_mechanisms() and (not n_rounds or em.is_steady(scale))
-            n_rounds += 1
+            n_rounds, is_steady = n_rounds + 1, _redraw(em, regression, edges)
 
     def _best_graph(self, score: Score, training: Training, earlier: Edges) -> Edges:
-        """Prune the policy's best graph; `refine` searches near it and near the ``earlier`` one."""
+        """Prune the policy's best graph. `refine` searches near it and near the ``earlier`` one."""
         edges = score.best_graph(training.environment.best_dag())
         if self.refine:
-            edges = min(
-                (improve(score, start) for start in (edges, earlier)), key=partial(cost_of, score)
-            )
+            found = improve(score, edges), improve(score, earlier)
+            edges = min(found, key=partial(cost_of, score))
         return score.constraints.enforce(edges)
+
+
+def _completed(task: Task) -> StochasticEM:
+    """Return the table completed under a full Gaussian, which favours no graph."""
+    em = task.start_em()
+    em.warm_up()
+    return em
+
+
+def _redraw(em: StochasticEM, regression: Regression, edges: Edges) -> bool:
+    """Complete the table under a graph; tell whether the noise and the mechanisms stayed put."""
+    noise = em.model.noise
+    em.iterate(regression.estimate(em, edges), SWEEPS)
+    return not em.select_mechanisms() and (noise.is_gaussian or em.is_steady(noise.scale))
+
+
+def _fit_model(em: StochasticEM, regression: Regression, edges: Edges) -> None:
+    """Leave ``em`` with the final model of a graph."""
+    _redraw(em, regression, edges)
+    is_linear = regression.name == "linear"
+    em.settle(em.efficient(edges) if is_linear else regression.estimate(em, edges), FINAL_SWEEPS)

@@ -35,9 +35,9 @@ def path_sums(weights: NDArray[np.float64], cause: int) -> NDArray[np.float64]:
 
 
 def predecessors(order: NDArray[np.intp]) -> Edges:
-    """Return the complete DAG of an order: ``[i, j]`` says that j comes before i."""
+    """Return the complete DAG of each order: ``[i, j]`` says that j comes before i."""
     position = np.argsort(order)
-    return position[:, None] > position
+    return position[..., None] > position[..., None, :]
 
 
 def generations(edges: Edges) -> list[NDArray[np.intp]]:

@@ -44,15 +44,15 @@ def simulate_from(
     )
     x = torch.zeros_like(noise) if values is None else values.clone()
     noise = noise.repeat(len(x) // len(noise), 1)
+    free = torch.ones_like(x, dtype=torch.bool) if held is None else ~held
     for generation in generations(model.edges):
         columns = torch.as_tensor(generation, device=x.device)
-        drawn = model.equations.predict(x)[:, columns] + noise[:, columns]
+        rows = free[:, columns].any(dim=1).nonzero()
+        drawn = model.equations.predict(x[rows[:, 0]])[:, columns] + noise[rows, columns]
         drawn = torch.where(
             model.binary[columns], binary_values(drawn > 0, model.levels[:, columns]), drawn
         )
-        x[:, columns] = (
-            drawn if held is None else torch.where(held[:, columns], x[:, columns], drawn)
-        )
+        x[rows, columns] = torch.where(free[rows, columns], drawn, x[rows, columns])
     return x
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Protocol
+import math
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -11,11 +12,10 @@ from numpy.typing import NDArray
 from skcausalmiss._constraints import Constraints
 from skcausalmiss._graph import Edges, predecessors
 
-# The schedule of Zhu, Ng and Chen (2020), in fifths of the range of the costs.
-RANGE = 5.0
-CYCLE_STEP = 1.0
-TRACE_FACTOR = 10.0
-MAX_TRACE_WEIGHT = 0.01
+RANGE = 5.0  # the costs of the empty and the full graph are this many units of penalty apart
+# From a lower start the policy learns each node's whole neighbourhood, and then breaks the cycles
+# in the wrong places.
+FIRST_TRACE_WEIGHT = 0.2
 
 
 class Score(Protocol):
@@ -28,6 +28,16 @@ class Score(Protocol):
 
     def of_graphs(self, graphs: Edges) -> NDArray[np.float64]:
         """Return the cost of each graph as it is."""
+
+    def cost(self, targets: NDArray[np.intp], parents: Edges) -> NDArray[np.float64]:
+        """Return the cost of each target under its row of ``parents``."""
+
+
+class Feedback(NamedTuple):
+    """What a batch of graphs earned."""
+
+    rewards: NDArray[np.float64]  # (graphs,)
+    credits: NDArray[np.float64]  # (graphs, d or 1): the part that each node's parents decide
 
 
 def project(graphs: Edges, precedes: Edges) -> NDArray[np.intp]:
@@ -43,10 +53,12 @@ def project(graphs: Edges, precedes: Edges) -> NDArray[np.intp]:
     return orders
 
 
-def cyclicity(graphs: Edges) -> NDArray[np.float64]:
-    """Return ``tr(exp(A)) - d`` for each graph: zero for a DAG, and positive otherwise."""
-    exponential = torch.matrix_exp(torch.from_numpy(graphs).double())
-    return (exponential.diagonal(dim1=1, dim2=2) - 1).sum(dim=1).numpy()
+def cyclicity(graphs: Edges) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return ``tr(exp(A)) - d``, which is zero only for a DAG, and its slope along each row."""
+    adjacency = torch.from_numpy(graphs).double()
+    exponential = torch.matrix_exp(adjacency)
+    trace = (exponential.diagonal(dim1=1, dim2=2) - 1).sum(dim=1)
+    return trace.numpy(), (adjacency * exponential.mT).sum(dim=2).numpy()
 
 
 class Projection:
@@ -55,73 +67,87 @@ class Projection:
     def __init__(self) -> None:
         self.best: NDArray[np.intp] | None = None
 
+    def first_bias(self, d: int) -> float:
+        """Return the log odds that edges start from: even, so that all orders are alike."""
+        return 0.0
+
     def start_round(self, score: Score) -> None:
         """Judge graphs by ``score`` from now on."""
         self.score = score
         self.lowest = np.inf if self.best is None else score.of_orders(self.best[None])[0]
 
-    def reward(self, graphs: Edges) -> NDArray[np.float64]:
+    def reward(self, graphs: Edges) -> Feedback:
         """Return the reward of each graph."""
         orders = project(graphs, self.score.constraints.precedes)
         costs = self.score.of_orders(orders)
         if costs.min() < self.lowest:
             self.lowest, self.best = costs.min(), orders[costs.argmin()]
-        return -costs
+        return Feedback(-costs, -costs[:, None])
 
     def best_dag(self) -> Edges:
         """Return the complete DAG of the best order."""
         assert self.best is not None
         return predecessors(self.best)
 
-    def has_dag(self) -> bool:
-        """Tell whether the policy has found a DAG."""
+    def is_settled(self) -> bool:
+        """Tell whether the search may stop: always, as there is no schedule."""
         return True
 
 
 class Penalty:
     """Rewards ``-(cost + lambda_1 [has a cycle] + lambda_2 cyclicity)``, as published.
 
-    Both weights rise with each round. The best graph is the best DAG, once there is one.
+    Both weights rise through the first quarter of ``n_steps``. The best graph is the best DAG,
+    or the best of the latest graphs as long as there is none.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, n_steps: int) -> None:
+        self.period, self.n_steps = n_steps / (4 * RANGE), 0
         self.best: Edges | None = None
-        self.n_rounds = 0
+        self.lowest = np.inf  # the cost of the best DAG
+
+    def first_bias(self, d: int) -> float:
+        """Return the log odds that edges start from: so low that most graphs have no cycle."""
+        return -math.log(2 * d)
 
     def start_round(self, score: Score) -> None:
-        """Judge graphs by ``score`` from now on, and raise the penalties."""
-        self.score, self.lowest, self.is_cyclic = score, np.inf, True
-        d = len(score.constraints.allowed)
-        empty = np.zeros((d, d), dtype=bool)
-        highest, lowest = score.of_graphs(np.stack([empty, ~np.eye(d, dtype=bool)]))
-        unit = max(abs(highest - lowest), 1.0) / RANGE
-        self.n_rounds += 1
-        exponent = min(self.n_rounds - round(d / 3), 0)
-        self.cycle_weight = unit * min(self.n_rounds * CYCLE_STEP, RANGE)
-        self.trace_weight = unit * min(TRACE_FACTOR**exponent, MAX_TRACE_WEIGHT)
-        if self.best is not None:
-            self.reward(self.best[None])
+        """Judge graphs by ``score`` from now on."""
+        self.score, allowed = score, score.constraints.allowed
+        empty, full = score.of_graphs(np.stack([np.zeros_like(allowed), allowed]))
+        self.unit = max(abs(empty - full), 1.0) / RANGE
+        if self.lowest < np.inf:
+            self.lowest = score.of_graphs(self.best_dag()[None])[0]
 
-    def reward(self, graphs: Edges) -> NDArray[np.float64]:
-        """Return the reward of each graph."""
-        constraints = self.score.constraints
-        graphs = graphs & constraints.allowed | constraints.required
-        orders = project(graphs, constraints.precedes)
-        position = orders.argsort(axis=1)
-        cyclic = (graphs & (position[:, :, None] < position[:, None])).sum(axis=(1, 2)) > 0
-        costs = self.score.of_graphs(graphs)
-        costs += self.cycle_weight * cyclic + self.trace_weight * cyclicity(graphs)
-        winner = np.lexsort([costs, cyclic])[0]
-        if (cyclic[winner], costs[winner]) < (self.is_cyclic, self.lowest):
-            self.is_cyclic, self.lowest = cyclic[winner], costs[winner]
-            self.best, self.order = graphs[winner], orders[winner]
-        return -costs
+    def reward(self, graphs: Edges) -> Feedback:
+        """Return the reward of each graph, and move on in the schedule."""
+        constraints, (n_graphs, d, _) = self.score.constraints, graphs.shape
+        graphs = graphs & constraints.allowed & ~constraints.precedes.T | constraints.required
+        acyclic = graphs & predecessors(project(graphs, constraints.precedes))
+        has_cycle = (graphs != acyclic).sum(axis=(1, 2)) > 0
+        on_cycle, on_trace = self.weights()
+        trace, through = cyclicity(graphs)
+        costs = self.score.of_graphs(graphs) + on_cycle * has_cycle + on_trace * trace
+        winner = np.lexsort([costs, has_cycle])[0]
+        if not has_cycle[winner] and costs[winner] < self.lowest:
+            self.best, self.lowest = graphs[winner], costs[winner]
+        elif self.lowest == np.inf:
+            self.best = acyclic[winner]
+        self.n_steps += 1
+        own = self.score.cost(np.tile(np.arange(d), n_graphs), graphs.reshape(-1, d))
+        on_every_cycle = has_cycle[:, None] & (through > 0.99 * trace[:, None])
+        blame = own.reshape(n_graphs, d) + on_cycle * on_every_cycle + on_trace * through
+        return Feedback(-costs, -blame)
+
+    def weights(self) -> tuple[float, float]:
+        """Return the present lambda_1 and lambda_2."""
+        periods = min(self.n_steps / self.period, RANGE)
+        return self.unit * periods, self.unit * FIRST_TRACE_WEIGHT * 2**periods
 
     def best_dag(self) -> Edges:
-        """Return the best graph, without the edges that close a cycle."""
+        """Return the best graph, without any edges that close a cycle."""
         assert self.best is not None
-        return self.best & predecessors(self.order)
+        return self.best
 
-    def has_dag(self) -> bool:
-        """Tell whether the policy has found a DAG."""
-        return not self.is_cyclic
+    def is_settled(self) -> bool:
+        """Tell whether the search may stop: the schedule has ended, and there is a DAG."""
+        return self.n_steps >= RANGE * self.period and self.lowest < np.inf

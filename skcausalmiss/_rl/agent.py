@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from skcausalmiss._graph import Edges
+from skcausalmiss._rl.acyclicity import Feedback
 from skcausalmiss._rl.imnet import ImNet
 from skcausalmiss._rl.layers import Adam, dense, seeded
 from skcausalmiss._torch import Random
@@ -18,9 +18,8 @@ from skcausalmiss._torch import Random
 WIDTH = 64
 N_HEADS = 16
 DECODER_WIDTH = 16
-ENTROPY_WEIGHT = 1e-3
-MEMORY = 0.5  # of the running mean of the rewards
-MIN_SPREAD = 1.0  # rewards are deviances: a smaller difference is no lesson
+ENTROPY_WEIGHT = 0.5  # divided by the number of columns
+EXCESS_WEIGHT = 0.01
 
 
 class FeatNet(nn.Module):
@@ -78,29 +77,34 @@ class Agent(nn.Module):
         self.critic = dense(random, WIDTH, DECODER_WIDTH, 1)
         self.optimizer = Adam(self.parameters(), learning_rate)
         self.pairs = ~torch.eye(d, dtype=torch.bool, device=x.device)
-        self.baseline: Tensor | None = None
+        self.limit = 2 * math.log(max(d, 5)) - 1  # leaves a few surprises in each graph
+        self.earlier: Tensor | None = None
 
-    def step(self, reward: Callable[[Edges], NDArray[np.float64]]) -> float:
+    @torch.enable_grad()
+    def step(self, reward: Callable[[Edges], Feedback]) -> float:
         """Encode once, sample a batch of graphs, learn from their rewards and return the mean."""
         rows = self.x[self.random.subset(len(self.x), self.n_rows)]
         features = self.featnet(self.imnet(rows))
         logits = self.decoder(features)
         chance = logits.sigmoid()
         graphs = (self.random.uniform(self.batch_size, *logits.shape) < chance) & self.pairs
-        rewards = torch.as_tensor(reward(graphs.cpu().numpy()), device=logits.device)
-        advantage = self._standardise(rewards) - self.critic(features.detach().mean(dim=0))
+        rewards, credits = reward(graphs.cpu().numpy())
+        standing = self._standing(torch.as_tensor(credits, device=logits.device))
+        advantage = standing - self.critic(features.detach()).T
 
         # A Bernoulli log probability has the derivative (outcome - chance) in its logit.
-        gain = (advantage[:, None, None] * (graphs.float() - chance)).mean(dim=0).detach() * logits
+        slope = (advantage[..., None] * (graphs.float() - chance)).mean(dim=0).detach()
         entropy = binary_cross_entropy_with_logits(logits, chance, reduction="none")
-        objective = ((gain + ENTROPY_WEIGHT * entropy) * self.pairs).sum()
-        self.optimizer.descend(advantage.square().mean() - objective)
-        return rewards.mean().item()
+        # The entropy's gradient vanishes just where an edge needs it to be tried again.
+        excess = (logits.abs() - self.limit).relu().square()
+        objective = slope * logits + ENTROPY_WEIGHT / len(logits) * entropy - EXCESS_WEIGHT * excess
+        self.optimizer.descend(advantage.square().mean() - (objective * self.pairs).sum())
+        return float(rewards.mean())
 
-    def _standardise(self, rewards: Tensor) -> Tensor:
-        """Measure rewards from their recent mean, in units of their spread."""
-        mean = rewards.mean()
-        baseline = mean if self.baseline is None else self.baseline
-        self.baseline = mean.lerp(baseline, MEMORY)
-        spread = (rewards - baseline).square().mean().sqrt()
-        return ((rewards - baseline) / spread.clamp(min=MIN_SPREAD)).float()
+    def _standing(self, credits: Tensor) -> Tensor:
+        """Rank each credit within this batch and the last, on a scale of unit variance."""
+        recent = credits if self.earlier is None else torch.cat([credits, self.earlier])
+        self.earlier = credits
+        ranked, own = recent.T.contiguous().sort().values, credits.T.contiguous()
+        ranks = torch.searchsorted(ranked, own) + torch.searchsorted(ranked, own, right=True)
+        return 3**0.5 * (ranks.T.float() / len(recent) - 1)

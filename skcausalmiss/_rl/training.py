@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from tqdm.auto import tqdm
 
-from skcausalmiss._rl.acyclicity import Penalty, Projection
+from skcausalmiss._rl.acyclicity import Penalty, Projection, Score
 from skcausalmiss._rl.agent import Agent
 
 ROUND_STEPS = 1000  # at most
@@ -32,14 +32,15 @@ class Training:
         """Whether the steps or the time have run out."""
         return len(self.rewards) >= self.max_steps or time.monotonic() >= self.deadline
 
-    def run_round(self) -> None:
+    def run_round(self, score: Score) -> None:
         """Take at least one step, and go on while the best graph improves."""
+        self.environment.start_round(score)
         idle, record = 0, math.inf
         for _ in range(ROUND_STEPS):
             self.rewards.append(self.agent.step(self.environment.reward))
             self.progress.update()
             idle += 1
-            if abs(self.environment.lowest - record) > MIN_GAIN:
+            if self.environment.lowest < record - MIN_GAIN:
                 idle, record = 0, self.environment.lowest
-            if idle >= self.patience or self.is_spent:
+            if (idle >= self.patience and self.environment.is_settled()) or self.is_spent:
                 break

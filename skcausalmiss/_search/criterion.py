@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from skcausalmiss._model.em import StochasticEM
 from skcausalmiss._model.logistic import log_probability
 from skcausalmiss._model.shape import negentropy
 
@@ -21,10 +20,10 @@ class Criterion:
     name: str
     units: Tensor
 
-    def relative_units(self, em: StochasticEM) -> Tensor:
-        """Return each column's squared unit over the variance that the noises now share."""
+    def relative_units(self, variances: Tensor, binary: Tensor) -> Tensor:
+        """Return each column's squared unit over the pooled noise ``variances``."""
         squares = (self.units / self.units.abs().max()).square()
-        return squares / (squares * em.model.noise.scale.square())[~em.table.binary].mean()
+        return squares / (squares * variances)[~binary].mean()
 
 
 def shared_variance_deviance(deviance: Tensor, relative_units: Tensor, n_rows: int) -> Tensor:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -21,23 +23,29 @@ from skcausalmiss._search.reversal import reverse_edges
 from skcausalmiss._search.scores import NodeScores
 
 ORDER_ROWS = 2000  # whose residuals show the shapes of the noises under an order
-BATCH_RESIDUALS = 128  # stay in the CPU's cache
+BATCH = 256  # regressions at once
 UNUSABLE = 1e30  # the cost of an order whose factorisation fails
 
 
 class LinearScore(NodeScores):
-    """Penalised deviances on the latest draws of ``em``. Lower is better."""
+    """Penalised deviances on the latest draws of ``em``. Lower is better.
 
-    def __init__(self, em: StochasticEM, criterion: Criterion) -> None:
+    Under equal variances a single node's cost takes the variance from the graph ``near``.
+    """
+
+    def __init__(self, em: StochasticEM, criterion: Criterion, near: Edges) -> None:
         super().__init__(
             em.draws, em.moments, em.n_rows, em.table.levels, em.constraints, em.penalty
         )
         self.criterion, self.n_rows, self.levels = criterion.name, em.n_rows, em.table.levels
-        self.relative_units = criterion.relative_units(em)
         self.nodes = np.arange(len(self.binary))
+        variances = self.linear.residual_variance(self.linear.fit(self.nodes, near))
+        self.relative_units = criterion.relative_units(variances, em.table.binary)
         self.columns = (em.draws[:ORDER_ROWS] - em.draws[:ORDER_ROWS].mean(dim=0)).T.float()
+        # The sum of random tags names a regression: its target, and its set of parents.
         self.tags = np.random.default_rng(0).integers(2**62, size=(2, len(self.nodes)))
         self.known_gains: dict[int, float] = {}
+        self.known_deviances: dict[int, float] = {}
         self.supported = np.ones_like(self.constraints.allowed)
         if not em.model.noise.is_gaussian:
             # The draws come from a graph, and so they flatter its edges.
@@ -58,29 +66,35 @@ class LinearScore(NodeScores):
             (self._deviance(variances, index) + self._edge_costs(unmixing, orders)).cpu().numpy()
         )
         if self.criterion == NON_GAUSSIAN:
-            costs -= self.shape_rows * self._shape_gains(unmixing, orders)
+            costs -= self.shape_rows * self._order_gains(unmixing, orders)
         return np.nan_to_num(costs, nan=UNUSABLE)
 
     def of_graphs(self, graphs: Edges) -> NDArray[np.float64]:
         """Return the cost of each graph, with or without cycles."""
         n_graphs, d, _ = graphs.shape
         targets, parents = np.tile(self.nodes, n_graphs), graphs.reshape(-1, d)
-        if self.criterion == NON_GAUSSIAN:
+        if self.criterion != EQUAL:
             return self.cost(targets, parents).reshape(n_graphs, d).sum(axis=1)
-        fit = self.linear.fit(targets, parents)
-        variances = self.linear.residual_variance(fit).view(n_graphs, d)
-        deviance = self._deviance(variances, fit.targets.view(n_graphs, d)).cpu().numpy()
-        return deviance + self.penalty * graphs.sum(axis=(1, 2))
+        variances = (self._free_deviance(targets, parents) / self.n_rows).exp().view(n_graphs, d)
+        deviance = self._deviance(variances, torch.arange(d, device=variances.device)[None])
+        return deviance.cpu().numpy() + self.penalty * graphs.sum(axis=(1, 2))
 
     def cost(self, targets: Indices, parents: Edges) -> NDArray[np.float64]:
         """Return each target's deviance plus the penalty on its parents."""
         if self.criterion == NON_GAUSSIAN:
             return super().cost(targets, parents)
-        deviance = self.linear.fit(targets, parents).deviance
+        deviance = self._free_deviance(targets, parents)
         if self.criterion == EQUAL:
             shared = shared_variance_deviance(deviance, self.relative_units[targets], self.n_rows)
             deviance = torch.where(self.levels[1, targets] > 0, deviance, shared)
         return deviance.cpu().numpy() + self.penalty * parents.sum(axis=1)
+
+    def shape_gains(self, edges: Edges) -> NDArray[np.float64]:
+        """Return the deviance that the shape of each node's noise saves over a Gaussian."""
+        if self.criterion != NON_GAUSSIAN:
+            return np.zeros(len(edges))
+        gaussian = self.linear.fit(self.nodes, edges).deviance.cpu().numpy()
+        return gaussian + self.penalty * edges.sum(axis=1) - self.cost(self.nodes, edges)
 
     def best_graph(self, pool: Edges) -> Edges:
         """Return the edges of the DAG ``pool`` that are worth their penalty."""
@@ -90,6 +104,16 @@ class LinearScore(NodeScores):
     def polish(self, edges: Edges) -> Edges:
         """Search near ``edges`` with the exact costs, which `of_orders` only comes close to."""
         return reverse_edges(self, edges, self.supported)
+
+    def _free_deviance(self, targets: Indices, parents: Edges) -> Tensor:
+        """Return each regression's deviance under Gaussian noise of its own variance."""
+        as_parent, as_target = self.tags
+        deviances = _recall(
+            self.known_deviances,
+            parents @ as_parent + as_target[targets],
+            lambda places: self.linear.fit(targets[places], parents[places]).deviance,
+        )
+        return torch.as_tensor(deviances, device=self.levels.device)
 
     def _deviance(self, variances: Tensor, nodes: Tensor) -> Tensor:
         """Return the Gaussian deviance of each row of residual variances."""
@@ -112,24 +136,30 @@ class LinearScore(NodeScores):
         costs = torch.where(allowed, dropping.clamp(max=self.penalty), dropping)
         return costs.masked_fill_(required, self.penalty).sum(dim=(1, 2))
 
-    def _shape_gains(self, unmixing: Tensor, orders: Indices) -> NDArray[np.float64]:
+    def _order_gains(self, unmixing: Tensor, orders: Indices) -> NDArray[np.float64]:
         """Sum `shape_gains` over each order, computing one for each new set of predecessors."""
-        as_member, as_last = self.tags[:, orders]
-        keys = (as_member.cumsum(axis=1) + as_last).ravel().tolist()
-        new = {key: place for place, key in enumerate(keys) if key not in self.known_gains}
-        if new:
-            index = torch.as_tensor(orders, device=unmixing.device)
-            which, position = np.divmod(list(new.values()), orders.shape[1])
+
+        def gains(places: Indices) -> Tensor:
+            which, position = np.divmod(places, orders.shape[1])
+            nodes = torch.as_tensor(orders[which, position], device=unmixing.device)
             weights = unmixing[which, position] / unmixing[which, position, position, None]
-            weights = weights.gather(1, index.argsort(dim=1)[which]).float()
+            by_column = torch.as_tensor(orders[which].argsort(axis=1), device=unmixing.device)
+            residuals = weights.gather(1, by_column).float() @ self.columns
             n_rows = min(self.n_rows, ORDER_ROWS)
-            gains = [
-                shape_gains(part @ self.columns, nodes, self.columns, self.levels, n_rows)
-                for part, nodes in zip(
-                    weights.split(BATCH_RESIDUALS),
-                    index[which, position].split(BATCH_RESIDUALS),
-                    strict=True,
-                )
-            ]
-            self.known_gains.update(zip(new, torch.cat(gains).tolist(), strict=True))
-        return np.reshape([self.known_gains[key] for key in keys], orders.shape).sum(axis=1)
+            return shape_gains(residuals, nodes, self.columns, self.levels, n_rows)
+
+        as_parent, as_target = self.tags[:, orders]
+        return _recall(self.known_gains, as_parent.cumsum(axis=1) + as_target, gains).sum(axis=1)
+
+
+def _recall(
+    known: dict[int, float], keys: NDArray[np.int64], compute: Callable[[Indices], Tensor]
+) -> NDArray[np.float64]:
+    """Look up ``keys``, after computing the new ones from their flat places, in batches."""
+    flat = keys.ravel().tolist()
+    new = list({key: place for place, key in enumerate(flat) if key not in known}.values())
+    for start in range(0, len(new), BATCH):
+        places = new[start : start + BATCH]
+        values = compute(np.array(places)).tolist()
+        known.update(zip((flat[place] for place in places), values, strict=True))
+    return np.reshape([known[key] for key in flat], keys.shape)

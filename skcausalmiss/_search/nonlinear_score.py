@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from skcausalmiss._constraints import Constraints
-from skcausalmiss._graph import Edges, ancestors
+from skcausalmiss._graph import Edges, ancestors, predecessors
 from skcausalmiss._model.bases import Basis, Waves, available, describe, expand
 from skcausalmiss._model.em import StochasticEM
 from skcausalmiss._model.nonlinear import ridge
@@ -84,21 +84,25 @@ class NodeTable:
     def __init__(self, evidence: Evidence, required: Edges, price: float) -> None:
         self.candidates, self.shape_gains = evidence.candidates, evidence.shape_gains
         self.members = members(len(self.candidates))
-        self.deviances = evidence.deviances.cpu().numpy().copy()
-        self.pending = np.full(len(self.members), self.shape_gains is not None)
+        self.deviances = evidence.deviances.cpu().numpy()
+        self.gains = np.full(len(self.members), np.nan if self.shape_gains else 0.0)
         lacks_required = (required[self.candidates] & ~self.members).any(axis=1)
         costs = self.deviances + price * self.members.sum(axis=1)
         self.price, self.best = price, best_within(np.where(lacks_required, np.inf, costs))
 
     def cost(self, parents: Edges) -> NDArray[np.float64]:
         """Return the cost under each row of ``parents``. Only candidates can explain anything."""
+        gaussian = self.deviances[self._subsets(parents)] + self.price * parents.sum(axis=1)
+        return gaussian - self.shape_gain(parents)
+
+    def shape_gain(self, parents: Edges) -> NDArray[np.float64]:
+        """Return what the noise's shape saves under each row of ``parents``, computed at need."""
         subsets = self._subsets(parents)
-        if self.shape_gains is not None and self.pending[subsets].any():
-            new = np.unique(subsets[self.pending[subsets]])
+        if self.shape_gains and len(new := subsets[np.isnan(self.gains[subsets])]):
+            new = np.unique(new)
             for batch in np.split(new, range(BATCH_SUBSETS, len(new), BATCH_SUBSETS)):
-                self.deviances[batch] -= self.shape_gains(batch).cpu().numpy()
-            self.pending[new] = False
-        return self.deviances[subsets] + self.price * parents.sum(axis=1)
+                self.gains[batch] = self.shape_gains(batch).nan_to_num().cpu().numpy()
+        return self.gains[subsets]
 
     def best_parents(self, pools: Edges) -> Edges:
         """Return the best parents within each row of ``pools``."""
@@ -119,8 +123,7 @@ class NonlinearScore:
 
     def of_orders(self, orders: Indices) -> NDArray[np.float64]:
         """Return the cost of each order's best graph."""
-        position = orders.argsort(axis=1)
-        return self.of_graphs(self._best_graphs(position[:, :, None] > position[:, None]))
+        return self.of_graphs(self._best_graphs(predecessors(orders)))
 
     def of_graphs(self, graphs: Edges) -> NDArray[np.float64]:
         """Return the cost of each graph, with or without cycles."""
@@ -132,6 +135,10 @@ class NonlinearScore:
         for i in np.unique(targets):
             costs[targets == i] = self.tables[i].cost(parents[targets == i])
         return costs
+
+    def shape_gains(self, edges: Edges) -> NDArray[np.float64]:
+        """Return the deviance that the shape of each node's noise saves over a Gaussian."""
+        return np.concatenate([table.shape_gain(edges[[i]]) for i, table in enumerate(self.tables)])
 
     def best_graph(self, pool: Edges) -> Edges:
         """Return the edges of the DAG ``pool`` that are worth their price."""

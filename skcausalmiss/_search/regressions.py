@@ -23,7 +23,6 @@ from skcausalmiss._search.criterion import (
 from skcausalmiss._search.insertion import reinsert
 from skcausalmiss._search.linear_score import LinearScore
 from skcausalmiss._search.nonlinear_score import (
-    MAX_CANDIDATES,
     Evidence,
     NonlinearScore,
     Rows,
@@ -45,8 +44,8 @@ class Linear:
     kernel: ClassVar[None] = None
 
     def score(self, em: StochasticEM, near: Edges) -> LinearScore:
-        """Return the score on the latest draws, which serves for all graphs alike."""
-        return LinearScore(em, self.criterion)
+        """Return the score on the latest draws, with the noise that ``near`` leaves."""
+        return LinearScore(em, self.criterion, near)
 
     def estimate(self, em: StochasticEM, edges: Edges) -> Estimate:
         """Return the function that fits the equations of a graph."""
@@ -91,12 +90,10 @@ class Nonlinear:
 
     def evidence(self, em: StochasticEM, rows: Rows, near: Edges) -> list[Evidence]:
         """Return each node's deviances on ``rows``."""
-        residuals = rows.x
-        if len(near) > MAX_CANDIDATES + 1:
-            equations = fit_basis(rows.x, self._basis(em, near), near, 0 * rows.levels, rows.n)
-            residuals = rows.x - equations.predict(rows.x)
+        equations = fit_basis(rows.x, self._basis(em, near), near, 0 * rows.levels, rows.n)
+        residuals = rows.x - equations.predict(rows.x)
         candidates = candidate_parents(rows.x, residuals, near, em.constraints)
-        units, evidence = self.criterion.relative_units(em), []
+        units, evidence = self.criterion.relative_units(residuals.var(dim=0), em.table.binary), []
         for node, columns in enumerate(candidates):
             is_binary = bool(rows.levels[1, node] > 0)
             if self.kernel == "joint":
