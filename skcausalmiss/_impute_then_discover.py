@@ -32,7 +32,9 @@ from skcausalmiss._search.pooling import (
 from skcausalmiss._sklearn import HasMethods, Interval, StrOptions
 from skcausalmiss._torch import Device, Seed
 
-MIN_REDRAWS = 20  # with fewer, an interval needs a t quantile instead of the normal one
+# With few imputations an interval needs a t quantile, so a small table gets more than a large one.
+MIN_REDRAWS, MAX_REDRAWS = 20, 40
+REDRAWN_CELLS = 2_000_000
 
 
 class ImputeThenDiscover(BaseDiscovery):
@@ -243,7 +245,8 @@ class ImputeThenDiscover(BaseDiscovery):
     def _pool_weights(self, fills: list[np.ndarray], task: Task, em: StochasticEM) -> None:
         """Give the model of ``em`` the weights of Rubin's rules, and publish their errors."""
         if self.imputer is None and em.has_gaps:
-            chain = islice(graph_chain(em), max(self.n_imputations, MIN_REDRAWS))
+            cheap = min(REDRAWN_CELLS // task.table.values.numel(), MAX_REDRAWS)
+            chain = islice(graph_chain(em), max(self.n_imputations, MIN_REDRAWS, cheap))
             completions = (draws for _, draws in chain)
         else:
             completions = (_completed(task, fill)[em.shuffle] for fill in fills)
