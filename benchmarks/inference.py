@@ -37,12 +37,9 @@ def coverage(options):
             for i, j in np.argwhere(np.abs(effects) > 1e-9):
                 lower, upper = found.reindex([(i, j)]).fillna(0).iloc[0][["lower", "upper"]]
                 records.append((name, lower <= effects[i, j] <= upper, upper - lower))
-    table = pd.DataFrame(records, columns=["method", "covered", "width"]).groupby("method")
-    print(
-        table.agg(
-            effects=("covered", "size"), covered=("covered", "mean"), width=("width", "median")
-        )
-    )
+        table = pd.DataFrame(records, columns=["method", "covered", "width"]).groupby("method")
+        print(f"up to seed {seed}")
+        print(table.agg({"covered": ["sum", "size"], "width": "median"}), flush=True)
 
 
 def duplicates(options):

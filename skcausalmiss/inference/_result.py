@@ -149,7 +149,7 @@ class BootstrapResult:
         -------
         networkx.DiGraph
             Arrows point from cause to effect. Each has ``frequency`` and ``weight`` as in
-            `edges`, and ``oriented``.
+            `edges`, and ``oriented``, which the fit to the whole table has to confirm.
         """
         import networkx as nx
 
@@ -160,6 +160,8 @@ class BootstrapResult:
         joined = frequency + frequency.T >= min_frequency - 1e-12
         effects, causes = np.nonzero(constraints.enforce(frequency * joined))
         weights = _median_where_present(stack[:, effects, causes])
+        # Repeated rows can fake a direction, so the whole table has to confirm it.
+        oriented = (self._oriented >= min_frequency) & self.estimator._oriented
         graph = nx.DiGraph()
         graph.add_nodes_from(self._names)
         for i, j, weight in zip(effects, causes, weights, strict=True):
@@ -168,7 +170,7 @@ class BootstrapResult:
                 self._names[i],
                 frequency=float(frequency[i, j]),
                 weight=float(weight),
-                oriented=bool(self._oriented[i, j] >= min_frequency),
+                oriented=bool(oriented[i, j]),
             )
         return graph
 

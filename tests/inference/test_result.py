@@ -47,8 +47,14 @@ def test_a_cyclic_vote_loses_its_rarest_edge():
 
 
 def test_a_pair_that_is_split_between_directions_stays_unoriented():
-    graph = result_of([[(0, 1, 2)]] * 3 + [[(1, 0, 2)]] * 2 + [[]] * 2).consensus()
-    assert list(graph.edges(data="oriented")) == [(0, 1, False)]
+    result = result_of([[(0, 1, 2)]] * 3 + [[(1, 0, 2)]] * 2 + [[]] * 2)
+    result.estimator._oriented[1, 0] = True
+    assert list(result.consensus(0.5).edges(data="oriented")) == [(0, 1, False)]
+    assert list(result.consensus(0.4).edges(data="oriented")) == [(0, 1, True)]
+
+
+def test_resamples_alone_do_not_orient_the_consensus():
+    assert list(result_of([[(0, 1, 2)]] * 3).consensus().edges(data="oriented")) == [(0, 1, False)]
 
 
 def test_the_consensus_joins_no_edges_into_a_forbidden_path():
