@@ -57,6 +57,8 @@ class StochasticEM:
         Those of the draws, pooled over the last call of `iterate`.
     recent : list of Tensor
         The first rows of the draws after each sweep of that call.
+    overlap : ndarray
+        The share of the rows in which each two columns are both known.
     thinning : int
         How many sweeps count as one. It grows where much is missing, since EM is slow there.
     """
@@ -71,6 +73,8 @@ class StochasticEM:
         copies = min(math.ceil(MIN_DRAWS / self.n_rows), MAX_COPIES) if self.has_gaps else 1
         self.shuffle = random.subset(self.n_rows, self.n_rows)
         self.table = table[self.shuffle.repeat(copies)]
+        known = (~self.table.unknown[:NOISE_ROWS]).float()
+        self.overlap = (known.T @ known / len(known)).cpu().numpy()
         self.mechanism_fitter = MechanismFitter(self.table, self.n_rows, constraints, self.penalty)
         self.sampler = Sampler(self.table, random)
         self.draws = self.table.values  # only unknown cells are ever written
@@ -178,7 +182,7 @@ class StochasticEM:
             equations = LinearEquations.averaged(
                 [cast(LinearEquations, m.equations) for m in models]
             )
-        noise = self.model.noise.refit(pooled - equations.predict(pooled), self.n_rows, steps=15)
+        noise = self.model.noise.refit(pooled - equations.predict(pooled), self.n_rows, steps=50)
         mechanisms = torch.stack([model.mechanisms.coefficients for model in models]).mean(dim=0)
         self.model = CausalModel(equations, noise, Mechanisms(mechanisms), self.table.levels)
 

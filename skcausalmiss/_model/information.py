@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from torch import Tensor
 from skcausalmiss._graph import Edges
 from skcausalmiss._model.regression import LeastSquares, Moments
 
-MIN_FRACTION = 0.01
+MIN_FRACTION = 0.005
 
 
 class Regressed(NamedTuple):
@@ -42,5 +43,9 @@ def observed_fractions(first: Regressed, second: Regressed, parents: Edges) -> N
         for design, residuals in (first, second)
     )
     agreement = 2 * (one * two).sum(dim=0) / (one.square() + two.square()).sum(dim=0)
-    fractions[parents] = agreement.nan_to_num(1).clamp(MIN_FRACTION, 1).cpu().numpy()
+    # An agreement within chance of zero is none, as between columns never observed together.
+    by_chance = 2 / math.sqrt(len(one))
+    fractions[parents] = (
+        torch.threshold(agreement.nan_to_num(1), by_chance, MIN_FRACTION).cpu().numpy()
+    )
     return fractions

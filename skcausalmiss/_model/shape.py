@@ -10,7 +10,7 @@ from torch import Tensor
 BINS = 128
 # Bins are even in z / (|z| + WARP): fine near zero, and with room for any tail.
 WARP = 3.0
-BANDWIDTH = 1.0
+CHANCE_GAIN = 4.5  # the deviance that a shape within chance of the Gaussian may still gain
 
 
 def histograms(z: Tensor) -> Tensor:
@@ -38,6 +38,16 @@ def negentropy(z: Tensor, n_rows: int) -> Tensor:
     return torch.xlogy(smoothed, smoothed / gaussian).sum(dim=1)
 
 
+def shape_gain(z: Tensor, n_rows: int) -> Tensor:
+    """Return the deviance that each row's own shape explains beyond the Gaussian's.
+
+    What Gaussian values reach by chance counts little, or it would outweigh the price of an edge.
+    """
+    gain = 2 * n_rows * negentropy(z, n_rows)
+    by_chance = 0.7 * n_rows**0.4  # by simulation, about two standard deviations above the mean
+    return gain - max(0, 1 - CHANCE_GAIN / by_chance) * gain.clamp(max=by_chance)
+
+
 def _unwarp(position: Tensor) -> Tensor:
     warped = position / (BINS / 2) - 1
     return WARP * warped / (1 - warped.abs())
@@ -48,7 +58,7 @@ def _smoothing(n_rows: int, device: torch.device) -> tuple[Tensor, Tensor]:
     """Return the matrix that smooths a histogram, and the Gaussian's smoothed histogram."""
     borders = _unwarp(torch.arange(BINS + 1, dtype=torch.float64, device=device))
     centres = bin_centres(device)[:, None]
-    bandwidth = BANDWIDTH * n_rows**-0.2
+    bandwidth = n_rows**-0.2
     kernel = torch.special.ndtr((borders - centres) / bandwidth).diff()
     gaussian = torch.special.ndtr(borders).diff() @ kernel
     # The floor keeps one far value from outweighing all the others.

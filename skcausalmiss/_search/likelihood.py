@@ -21,7 +21,8 @@ FINAL_SWEEPS = 5
 ORDER_ROWS = 5000  # the first order only has to be near: the reversals see more rows
 PILOT_ROWS = 20_000  # a much longer table is searched on this many rows first
 # The Gaussian draws lend weak edges a support that EM is slow to take back. So the first graph
-# keeps only edges that explain this much deviance a row, and the others have to earn their way in.
+# keeps only edges that explain this much deviance a row, and more if their ends are seldom
+# observed together. The others have to earn their way in.
 FIRST_PRICE = 0.1
 
 
@@ -74,10 +75,7 @@ def improve_graph(em: StochasticEM, edges: Edges) -> Edges:
 
 def oriented(em: StochasticEM, scores: NodeCosts | None = None) -> Edges:
     """Return which edges of the fitted model the data orient; ``scores`` default to linear."""
-    known = (~em.table.unknown[: len(em.recent[0])]).float()
-    return oriented_edges(
-        scores or node_scores(em), em.model.edges, (known.T @ known / len(known)).cpu().numpy()
-    )
+    return oriented_edges(scores or node_scores(em), em.model.edges, em.overlap)
 
 
 def _is_stable(changes: list[int], n_edges: int) -> bool:
@@ -94,9 +92,8 @@ def _first_graph(em: StochasticEM, order: Indices | None) -> Edges:
         order = causal_order(em.draws[:ORDER_ROWS], em.constraints.precedes)
     edges = graph_of_order(scores, order, ~anything, anything)
     edges = relocate_nodes(scores, edges, anything)
-    prices = np.full(
-        edges.shape, max(em.penalty, FIRST_PRICE * em.n_rows * em.has_gaps / em.thinning)
-    )
+    prices = FIRST_PRICE * em.n_rows * em.has_gaps / em.thinning / (10 * em.overlap).clip(1e-6, 1)
+    prices = prices.clip(min=em.penalty)
     edges = em.constraints.enforce(scores.select(np.arange(len(edges)), edges, edges, prices))
     em.iterate(em.linear(edges), SWEEPS - 1)
     return edges

@@ -12,7 +12,7 @@ from skcausalmiss._constraints import Constraints
 from skcausalmiss._graph import Edges
 from skcausalmiss._model.logistic import Logistic, spans_of
 from skcausalmiss._model.regression import Indices, LeastSquares, Moments
-from skcausalmiss._model.shape import negentropy
+from skcausalmiss._model.shape import shape_gain
 from skcausalmiss._model.stepwise import select_parents
 
 SHAPE_ROWS = 20_000  # enough to tell the shape of a noise
@@ -87,7 +87,7 @@ class NodeScores:
         unmixing = (-fit.weights).scatter_(1, fit.targets[:, None], 1.0)
         residuals = (unmixing @ (self.sample - self.sample.mean(dim=0)).T).float()
         residuals *= residuals.square().mean(dim=1, keepdim=True).clamp(min=1e-20).rsqrt()
-        return fit.deviance - 2 * self.shape_rows * negentropy(residuals, self.shape_rows)
+        return fit.deviance - shape_gain(residuals, self.shape_rows)
 
     def _logistic_deviance(self, targets: Indices, parents: Edges) -> Tensor:
         return self.logistic.fit(targets, parents).deviance
