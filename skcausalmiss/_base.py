@@ -1,26 +1,24 @@
-"""What the estimators share: reading the table, publishing the graph, and the fitted model."""
+"""The base of the estimators that model the gaps: one fit around one hook, and its model."""
 
 from __future__ import annotations
 
 import warnings
-from abc import ABCMeta, abstractmethod
-from collections.abc import Hashable
+from abc import abstractmethod
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-import torch
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, clone
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from skcausalmiss import _export, _summary
+from skcausalmiss import _summary
 from skcausalmiss._constraints import Constraints
 from skcausalmiss._graph import Edges, topological_order
-from skcausalmiss._knowledge import Knowledge, column_index
+from skcausalmiss._graph_estimator import GraphEstimator
 from skcausalmiss._model.completion import draw_completions, fill_with_means
 from skcausalmiss._model.em import StochasticEM
 from skcausalmiss._model.model import CausalModel
@@ -28,181 +26,12 @@ from skcausalmiss._model.posterior import log_likelihood
 from skcausalmiss._model.simulation import EFFECT_DRAWS, total_effects
 from skcausalmiss._model.table import GappyTable
 from skcausalmiss._sklearn import Interval, fit_context
-from skcausalmiss._table import MIN_ROWS, Scaling, read_table
-from skcausalmiss._torch import Device, Random, Seed, resolve_device
+from skcausalmiss._table import Scaling
+from skcausalmiss._torch import Random, Seed, resolve_device
+from skcausalmiss._warn import warn
 
 if TYPE_CHECKING:
     import networkx as nx
-    import pandas as pd
-
-
-class GraphEstimator(BaseEstimator, metaclass=ABCMeta):
-    """An estimator that learns a causal graph among the columns of a table."""
-
-    _parameter_constraints: ClassVar[dict] = {
-        "knowledge": [Knowledge, None],
-        "missing_values": "no_validation",
-        "device": [str, Integral, torch.device],
-        "random_state": ["random_state"],
-    }
-
-    knowledge: Knowledge | None
-    missing_values: Any
-    device: Device
-    random_state: Seed
-    adjacency_matrix_: np.ndarray
-    _oriented: Edges
-    _columns: np.ndarray  # those that were not set aside
-
-    def get_edges(self) -> pd.DataFrame:
-        """List the edges, causes first.
-
-        Returns
-        -------
-        DataFrame
-            The columns ``cause``, ``effect``, ``weight`` and ``oriented``, which is false where
-            the data fit the reverse direction about as well.
-        """
-        import pandas as pd
-
-        check_is_fitted(self)
-        order = np.asarray(self.causal_order_)
-        causes, effects = order[np.argwhere(self.adjacency_matrix_[np.ix_(order, order)].T).T]
-        names = pd.Index(self._schema.names, tupleize_cols=False)
-        return pd.DataFrame(
-            {
-                "cause": names[causes],
-                "effect": names[effects],
-                "weight": self.adjacency_matrix_[effects, causes],
-                "oriented": self._oriented[effects, causes],
-            }
-        )
-
-    def to_networkx(self) -> nx.DiGraph:
-        """Return the graph, with the column names as nodes and arrows from cause to effect.
-
-        Returns
-        -------
-        networkx.DiGraph
-            Each edge has the attributes ``weight`` and ``oriented``.
-        """
-        import networkx as nx
-
-        edges, graph = self.get_edges(), nx.DiGraph()
-        graph.add_nodes_from(self._schema.names)
-        for cause, effect, weight, oriented in edges.itertuples(index=False):
-            graph.add_edge(cause, effect, weight=weight, oriented=oriented)
-        return graph
-
-    def total_effect(self, cause: Hashable, effect: Hashable) -> float:
-        """Return how much the mean of ``effect`` changes when ``cause`` is raised by one unit.
-
-        Through binary or non-linear nodes this is an average over the population, by simulation.
-
-        Parameters
-        ----------
-        cause, effect : str or int
-            Columns, by name or index.
-
-        Returns
-        -------
-        float
-            The effect along all directed paths, in the columns' own units.
-        """
-        check_is_fitted(self)
-        i, j = (column_index(column, self._schema.names) for column in (effect, cause))
-        return float(self._total_effects(j)[i])
-
-    def to_dot(self, missingness: bool = False) -> str:
-        """Write the graph in Graphviz's DOT language.
-
-        Parameters
-        ----------
-        missingness : bool, default=False
-            Add the indicators of the gaps, as dashed boxes, and their causes.
-
-        Returns
-        -------
-        str
-            Edges are labelled with their weights. One that is not oriented is a dashed line.
-
-        Examples
-        --------
-        >>> import numpy as np, pandas as pd
-        >>> from skcausalmiss import MLiNGAM
-        >>> dose, noise = np.random.default_rng(0).uniform(size=(2, 1000))
-        >>> X = pd.DataFrame({"dose": dose, "level": 2 * dose + noise})
-        >>> print(MLiNGAM(random_state=0).fit(X).to_dot())
-        digraph {
-            node [shape=box, style=rounded]
-            "dose"
-            "level"
-            "dose" -> "level" [label="+1.99", color="#0072B2"]
-        }
-        """
-        return _export.to_dot(self._named_graph(missingness))
-
-    def to_dagitty(self, missingness: bool = False) -> str:
-        """Write the graph for dagitty.net and the R package dagitty.
-
-        Parameters
-        ----------
-        missingness : bool, default=False
-            Add the indicators of the gaps and their causes.
-
-        Returns
-        -------
-        str
-            A ``dag``, or a ``pdag`` with ``--`` for each edge that is not oriented.
-
-        Examples
-        --------
-        >>> from skcausalmiss import DirectLiNGAM
-        >>> from skcausalmiss.datasets import make_linear
-        >>> X, _ = make_linear(n_features=2, edge_probability=0, random_state=0)
-        >>> print(DirectLiNGAM().fit(X).to_dagitty())
-        dag {
-            "0"
-            "1"
-        }
-        """
-        return _export.to_dagitty(self._named_graph(missingness))
-
-    def _named_graph(self, missingness: bool) -> nx.DiGraph:
-        if missingness:
-            raise ValueError(
-                f"{type(self).__name__} does not model why values are missing. Use MLiNGAM, or "
-                "missingness=False."
-            )
-        return self.to_networkx()
-
-    @abstractmethod
-    def _total_effects(self, cause: int) -> np.ndarray:
-        """Return the total effect of one column on each."""
-
-    def _read(self, X: Any) -> tuple[np.ndarray, Constraints]:
-        """Read the table for `fit`; return its rows that are not empty, and what to obey."""
-        values, self._schema = read_table(
-            self, X, missing_values=self.missing_values, min_rows=MIN_ROWS
-        )
-        self._counts = _summary.Counts.of(np.isnan(values))
-        if self._counts.n_empty:
-            values = values[~np.isnan(values).all(axis=1)]
-        constraints = (self.knowledge or Knowledge()).resolve(self._schema.names)
-        required = constraints.required | constraints.required_paths
-        named = (
-            required.any(axis=0) | required.any(axis=1) | constraints.indicator_required.any(axis=0)
-        )
-        self._scaling = Scaling.fit(values, self._schema.names, keep=np.flatnonzero(named).tolist())
-        self._columns = self._scaling.columns
-        return values, constraints
-
-    def _spread(self, matrix: np.ndarray) -> np.ndarray:
-        """Put a matrix over the fitted columns in the user's column order."""
-        columns, d = self._scaling.columns, self._scaling.n_features
-        spread = np.zeros((d, d), dtype=matrix.dtype)
-        spread[np.ix_(columns, columns)] = matrix
-        return spread
 
 
 @dataclass(frozen=True)
@@ -289,11 +118,10 @@ class BaseDiscovery(OneToOneFeatureMixin, TransformerMixin, GraphEstimator):
         self.causal_order_ = topological_order((self.adjacency_matrix_ != 0) | constraints.precedes)
         self._oriented = self._spread(oriented)
         if not self.converged_:
-            warnings.warn(
+            warn(
                 f"{type(self).__name__} stopped after {self.n_iter_} iterations while the graph "
                 "was still changing. Raise max_iter, or raise sparsity to drop the doubtful edges.",
                 ConvergenceWarning,
-                stacklevel=3,
             )
         return self
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Hashable, Sequence
 from typing import Any, ClassVar, Self
 
@@ -11,9 +10,9 @@ import torch
 from sklearn.utils import Tags
 from torch import Tensor
 
-from skcausalmiss._base import GraphEstimator
 from skcausalmiss._constraints import Constraints
 from skcausalmiss._graph import Edges, path_sums, predecessors, topological_order
+from skcausalmiss._graph_estimator import GraphEstimator
 from skcausalmiss._knowledge import Knowledge
 from skcausalmiss._model.regression import Indices, Moments
 from skcausalmiss._search.direct import direct_lingam, regressionwise_lingam
@@ -23,6 +22,7 @@ from skcausalmiss._sklearn import StrOptions, fit_context
 from skcausalmiss._table import MIN_ROWS, read_table
 from skcausalmiss._table._messages import name_columns
 from skcausalmiss._torch import Device, Seed, resolve_device
+from skcausalmiss._warn import warn
 
 # An eigenvalue of the correlations below this is rounding: no regression can be solved there.
 SINGULAR = 1e-11
@@ -203,7 +203,7 @@ def _usable_columns(z: Tensor, names: Sequence[Hashable], constraints: Constrain
     ]:
         if aside.any():
             where = name_columns(names[j] for j in np.flatnonzero(aside))
-            warnings.warn(f"Set aside {where}, with no edges: {reason}.", stacklevel=4)
+            warn(f"Set aside {where}, with no edges: {reason}.")
     return columns
 
 

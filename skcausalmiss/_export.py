@@ -64,7 +64,7 @@ def signed(weight: float) -> str:
     """
     if 100 <= abs(weight) < 1e5:
         return f"{weight:+.0f}"
-    return f"{weight:+#.{3 if 1 <= abs(weight) < 100 else 2}g}".removesuffix(".")
+    return f"{weight:+#.{3 if 1 <= abs(float(f'{weight:.2g}')) < 100 else 2}g}".removesuffix(".")
 
 
 def percent(share: float) -> str:

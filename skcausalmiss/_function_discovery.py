@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import inspect
-import warnings
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
-from skcausalmiss._base import GraphEstimator
 from skcausalmiss._graph import Edges, path_sums, topological_order
+from skcausalmiss._graph_estimator import GraphEstimator
 from skcausalmiss._knowledge import Knowledge
 from skcausalmiss._search.foreign import (
     are_slopes,
@@ -25,6 +24,7 @@ from skcausalmiss._sklearn import StrOptions, fit_context
 from skcausalmiss._table import MIN_ROWS, read_table
 from skcausalmiss._table._messages import listing, name_columns
 from skcausalmiss._torch import Seed
+from skcausalmiss._warn import warn
 
 ROW_TO_COLUMN, COLUMN_TO_ROW, ENDPOINTS = "from row to column", "from column to row", "causal-learn"
 TAIL, ARROW, CIRCLE = -1, 1, 2  # causal-learn's marks
@@ -210,8 +210,7 @@ def _read_edges(matrix: np.ndarray, edge_direction: str) -> tuple[np.ndarray, Ed
 def _warn_if_transposed(weights: np.ndarray, values: np.ndarray, edge_direction: str) -> None:
     if are_slopes(weights.T, values) and not are_slopes(weights, values):
         other = COLUMN_TO_ROW if edge_direction == ROW_TO_COLUMN else ROW_TO_COLUMN
-        warnings.warn(
+        warn(
             "The function's weights fit the table only when every edge is reversed. Did you mean "
-            f"edge_direction={other!r}?",
-            stacklevel=4,
+            f"edge_direction={other!r}?"
         )

@@ -49,25 +49,23 @@ def generations(edges: Edges) -> list[NDArray[np.intp]]:
     return layers
 
 
-def compelled(edges: Edges, known: Edges) -> Edges:
-    """Return the edges whose direction follows from the colliders and the ``known`` edges.
+def compelled(edges: Edges, known: Edges, firm: Edges) -> Edges:
+    """Return the ``known`` edges, and the ``firm`` ones that colliders and other edges orient.
 
     These are Meek's (1995) four rules, which are complete with background knowledge.
     """
     adjacent = edges | edges.T
     apart = ~adjacent & ~np.eye(len(edges), dtype=bool)
-    directed = edges & (known | (edges @ apart))
+    directed = edges & (known | firm & (edges @ apart))
     n_directed = -1
     while n_directed < (n_directed := directed.sum()):
-        for effect, cause in np.argwhere(edges & ~directed):
-            undirected = adjacent[cause] & ~directed[cause] & ~directed[:, cause]
-            beside = directed[effect] & undirected
+        for effect, cause in np.argwhere(edges & firm & ~directed):
+            around, into_effect = adjacent[cause], directed[effect]
+            beside = into_effect & around & ~directed[cause] & ~directed[:, cause]
             directed[effect, cause] = (
                 (directed[cause] & apart[effect]).any()
-                or (directed[effect] & directed[:, cause]).any()
+                or (into_effect & directed[:, cause]).any()
                 or apart[beside][:, beside].any()
-                or directed[directed[effect] & adjacent[cause]][
-                    :, adjacent[cause] & apart[effect]
-                ].any()
+                or directed[into_effect & around][:, around & apart[effect]].any()
             )
     return directed

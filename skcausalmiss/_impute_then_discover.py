@@ -13,10 +13,11 @@ from sklearn.utils.parallel import Parallel, delayed
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from skcausalmiss._base import BaseDiscovery, Discovery, GraphEstimator, Task
+from skcausalmiss._base import BaseDiscovery, Discovery, Task
 from skcausalmiss._constraints import Constraints
 from skcausalmiss._direct_lingam import DirectLiNGAM
 from skcausalmiss._graph import Edges
+from skcausalmiss._graph_estimator import GraphEstimator
 from skcausalmiss._knowledge import Knowledge
 from skcausalmiss._model.augmentation import gaussian_chain, graph_chain
 from skcausalmiss._model.em import StochasticEM
@@ -233,7 +234,7 @@ class ImputeThenDiscover(BaseDiscovery):
         # Most graphs that join the pair must give it this direction.
         agreed = frequencies - doubts > (frequencies + frequencies.T) / 2
         if not self.pruned_:
-            edges = vote(frequencies * seen_together(em.table[: em.n_rows]), em.constraints)
+            edges = vote(frequencies * seen_together(em), em.constraints)
             self.regression_ = fit_given_edges(em, edges).name
             return edges & (agreed | ~em.constraints.allowed.T), 1
         # DirectLiNGAM takes binary columns for causes, so the likelihood may turn its edges.

@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from skcausalmiss._base import GraphEstimator, Task
+from skcausalmiss._base import Task
 from skcausalmiss._constraints import Constraints
 from skcausalmiss._function_discovery import FunctionDiscovery
 from skcausalmiss._graph import Edges
+from skcausalmiss._graph_estimator import GraphEstimator
 from skcausalmiss._search.foreign import are_slopes, as_dag, checked_matrix, with_names
 from skcausalmiss._table import Scaling
 from skcausalmiss._table._messages import name_columns

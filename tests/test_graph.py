@@ -38,4 +38,4 @@ def test_compelled_edges_are_those_that_all_equivalent_graphs_share():
         known = edges & (np.random.default_rng(seed + 1000).random((5, 5)) < 0.25)
         rivals = [(edges | edges.T) & predecessors(order) for order in permutations(range(5))]
         alike = [r for r in rivals if r[known].all() and colliders(r) == colliders(edges)]
-        assert_array_equal(compelled(edges, known), np.all(alike, axis=0))
+        assert_array_equal(compelled(edges, known, edges), np.all(alike, axis=0))

@@ -120,6 +120,19 @@ def test_gaussian_edges_are_oriented_only_by_a_collider(weights, oriented):
     assert edges.oriented.tolist() == [oriented] * (len(weights) - 1)
 
 
+def test_a_collider_of_weak_gaussian_edges_is_not_trusted():
+    noise = np.random.default_rng(0).normal(size=(1000, 3))
+    X = noise @ [[1, 0.16, 0], [0, 1, 0], [0, 0.16, 1]]
+    assert fit(X).get_edges().oriented.tolist() == [False, False]
+
+
+def test_a_warning_points_at_the_users_line():
+    X = np.column_stack([np.random.default_rng(0).laplace(size=(50, 2)), np.ones(50)])
+    with pytest.warns(UserWarning, match="Set aside") as caught:
+        fit(X)
+    assert caught[0].filename == __file__
+
+
 def test_the_score_is_the_log_likelihood_in_the_users_units():
     noise = np.random.default_rng(0).laplace(scale=[100, 0.5], size=(4000, 2))
     X, _ = ampute(noise @ [[1, 0.01], [0, 1]], rate=0.25, columns=[1], random_state=0)

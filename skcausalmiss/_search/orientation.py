@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from skcausalmiss._constraints import Constraints
+from skcausalmiss._constraints import Constraints, chain
 from skcausalmiss._graph import Edges, ancestors, compelled
 from skcausalmiss._model.regression import Indices
 
@@ -33,12 +33,23 @@ def oriented_edges(scores: NodeCosts, edges: Edges, known_share: np.ndarray | fl
         return edges.copy()
     column = np.arange(len(edges))
     is_cause, is_effect = causes[:, None] == column, effects[:, None] == column
-    given = (edges[effects] | edges[causes]) & ~is_cause & ~ancestors(edges).T[causes]
-    ends = np.concatenate([effects, causes])
-    forward = scores.cost(ends, np.vstack([given | is_cause, given]))
-    backward = scores.cost(ends, np.vstack([given, given | is_effect]))
-    evidence = np.zeros(edges.shape)
-    evidence[edges] = (backward - forward).reshape(2, -1).sum(axis=0)
+    ends, descendants = np.concatenate([effects, causes]), ancestors(edges).T[causes]
+
+    def loses_by_turning(of_effects: Edges, of_causes: Edges) -> Edges:
+        """Tell which edges fit decisively worse when reversed, given these other parents."""
+        forward = scores.cost(ends, np.vstack([of_effects | is_cause, of_causes]))
+        backward = scores.cost(ends, np.vstack([of_effects, of_causes | is_effect]))
+        loss = np.zeros(edges.shape)
+        loss[edges] = (backward - forward).reshape(2, -1).sum(axis=0)
+        return loss * known_share > DECISIVE
+
+    # With the same other parents at both ends, only the noise can tell the two directions apart.
+    shared = (edges[effects] | edges[causes]) & ~is_cause & ~descendants
     constraints = scores.constraints
-    known = (evidence * known_share > DECISIVE) | constraints.precedes | ~constraints.allowed.T
-    return compelled(edges, known)
+    known = loses_by_turning(shared, shared) | constraints.precedes | ~constraints.allowed.T
+    if known[edges].all():
+        return edges.copy()
+    # A collider of weak edges may be chance, and must not orient them or others.
+    has_detour = chain(edges, ancestors(edges))
+    firm = loses_by_turning(edges[effects] & ~is_cause, edges[causes]) | has_detour
+    return compelled(edges, known, firm)

@@ -58,7 +58,7 @@ class RootFinder:
         """Return the position in ``remaining`` of the next column in the order."""
         block, d = np.ix_(remaining, remaining), len(remaining)
         latest, fresh = self.latest[block], np.eye(d, dtype=bool)
-        contending = ~self.precedes[block].any(axis=1)
+        contending = np.asarray(~self.precedes[block].any(axis=1))
         breadth = math.ceil(ROUND_CELLS / (d * self.n_rows))
         while contending.sum() > 1 and not fresh[contending].all():
             wanted = _most_telling(latest, fresh, contending, breadth)

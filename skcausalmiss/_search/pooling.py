@@ -18,7 +18,6 @@ from skcausalmiss._model.equations import LinearEquations
 from skcausalmiss._model.logistic import Logistic, spans_of
 from skcausalmiss._model.regression import Fit, LeastSquares, Moments
 from skcausalmiss._model.self_masking import find_self_masking
-from skcausalmiss._model.table import GappyTable
 from skcausalmiss._search.criterion import NON_GAUSSIAN, Criterion
 from skcausalmiss._search.likelihood import FINAL_SWEEPS, SWEEPS, search
 from skcausalmiss._search.regressions import Linear, Nonlinear, Regression, cost_of
@@ -35,10 +34,9 @@ def vote(frequencies: np.ndarray, constraints: Constraints) -> Edges:
     return constraints.enforce(frequencies * (frequencies + frequencies.T > 0.5))
 
 
-def seen_together(table: GappyTable) -> Edges:
+def seen_together(em: StochasticEM) -> Edges:
     """Return the pairs of columns that are both observed in more than a handful of rows."""
-    known = (~table.unknown).float()
-    return (known.T @ known >= min(MIN_ROWS, len(table) / 4)).cpu().numpy()
+    return em.overlap >= min(MIN_ROWS / em.n_rows, 1 / 4)
 
 
 def fit_supported_edges(em: StochasticEM, frequencies: np.ndarray, pool: Edges) -> int:

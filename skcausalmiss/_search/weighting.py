@@ -47,7 +47,7 @@ class Weighting:
         and so on. Selection on ``earlier`` columns is independent of the noise of later ones and
         biases nothing, so it is left unweighted.
         """
-        biasing = (self.causes & ~earlier | self.follows).any(axis=1)
+        biasing = np.asarray((self.causes & ~earlier | self.follows).any(axis=1))
         closed = needed | needed @ ancestors((self.causes | self.follows) & biasing[:, None])
         factors = np.array([closed, closed & biasing])[..., self.gappy]
         present, weighted = torch.as_tensor(factors).to(self.unknown)

@@ -18,6 +18,7 @@ _TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.ti
 _PLAIN = (str, float, bytes, Real, Decimal, np.bool_)
 _NUMBER_KINDS = {"floating", "integer", "mixed-integer-float", "decimal"}
 _PLACEHOLDER = re.compile(r"[?.*-]+|#?n[/.]?a\.?|<na>|null|none|missing|unknown", re.IGNORECASE)
+_DECORATED_NUMBER = re.compile(r"\W{0,2}\d+(\.\d+)?\D{0,8}")
 _NUMBER_WITH_COMMA = re.compile(r"[+-]?[\d.]*(,\d+)+(\.\d+)?")
 
 
@@ -171,6 +172,11 @@ def _check_labels(name: object, seen: tuple, words: list) -> None:
         return
     if strays and len(seen) - len(strays) <= 2:
         raise _stray_text(name, strays)
+    if len(words) > 5 and all(_DECORATED_NUMBER.fullmatch(str(word)) for word in words):
+        raise ValueError(
+            f"Found numbers with units or symbols in {name_columns([name])}: {listing(words)}. "
+            "Write them as plain numbers, such as -1.5."
+        )
     raise ValueError(
         f"Found {len(seen)} labels with no order in {name_columns([name])}: {listing(seen)}. Drop "
         "the column if it is free text or a name, and convert dates to numbers. If the labels have "

@@ -1,6 +1,5 @@
 """Screen, order and standardise the columns once, and bring results back to the user's units."""
 
-import warnings
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -14,6 +13,7 @@ from skcausalmiss._table._moments import Moments
 from skcausalmiss._table._outliers import OutlierRule, widening
 from skcausalmiss._table._profile import Profile, in_reaches, rows_with_suspects
 from skcausalmiss._table._screening import screen
+from skcausalmiss._warn import warn
 
 # Statistics that join several columns come from at most this many rows.
 _SAMPLE_ROWS = 20_000
@@ -82,7 +82,7 @@ class Scaling:
             columns, rule = columns[independent], OutlierRule.fit(w[independent])
         errors = _errors(rule, values, columns, profiles)
         for message in _warnings(names, reasons, relations, errors):
-            warnings.warn(message, UserWarning, stacklevel=2)
+            warn(message)
         moments = tuple(map(Moments.of, values.T, errors.T))
         for relation in relations:
             sources = listing(names[j] for j in sorted(relation.sources))

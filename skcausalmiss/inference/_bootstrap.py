@@ -23,6 +23,7 @@ from skcausalmiss._sklearn import HasMethods, Interval, validate_params
 from skcausalmiss._table._containers import as_table
 from skcausalmiss._table._messages import name_columns
 from skcausalmiss._torch import Random, Seed
+from skcausalmiss._warn import warn
 from skcausalmiss.inference._estimates import Estimates
 from skcausalmiss.inference._result import BootstrapResult
 from skcausalmiss.inference._steps import fit_steps
@@ -118,7 +119,7 @@ def bootstrap(
         raise ValueError(f"No resample could be fitted. {failures.most_common(1)[0][0]}")
     result = BootstrapResult(fitted, resamples, dict(failures.most_common()), confidence)
     if troubles := _troubles(result):
-        warnings.warn(f"Of {n_resamples} resamples, {'; '.join(troubles)}.", stacklevel=3)
+        warn(f"Of {n_resamples} resamples, {'; '.join(troubles)}.")
     return result
 
 

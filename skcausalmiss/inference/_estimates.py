@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skcausalmiss._base import BaseDiscovery, GraphEstimator
+from skcausalmiss._base import BaseDiscovery
+from skcausalmiss._graph_estimator import GraphEstimator
 from skcausalmiss._model.equations import LinearEquations
 
 # Where effects are simulated, the error of this many even draws is far below a resample's own.

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import heapq
-import warnings
 from collections.abc import Iterator
 
 import numpy as np
+
+from skcausalmiss._warn import warn
 
 MAX_STEPS = 50_000  # partial paths tried
 
@@ -27,10 +28,9 @@ def frequent_paths(weights: np.ndarray, cause: int, effect: int) -> Iterator[tup
             yield path
             continue
         if n_steps > MAX_STEPS:
-            warnings.warn(
+            warn(
                 "The resamples share too few paths to rank them all. Only the most frequent, if "
-                "any, are listed: use total_effects for their sum.",
-                stacklevel=3,
+                "any, are listed: use total_effects for their sum."
             )
             return
         bounds = path_weights(sizes, path)[:, None] * sizes[:, :, path[-1]] * onward

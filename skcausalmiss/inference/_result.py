@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_scalar
 
-from skcausalmiss._base import GraphEstimator
+from skcausalmiss._graph_estimator import GraphEstimator
 from skcausalmiss._knowledge import Knowledge, column_index
 from skcausalmiss.inference._estimates import Estimates
 from skcausalmiss.inference._paths import frequent_paths, path_weights

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from skcausalmiss._base import GraphEstimator
+from skcausalmiss._graph_estimator import GraphEstimator
 from skcausalmiss._table._containers import as_table
 
 Kind = TypeVar("Kind", bound=GraphEstimator)

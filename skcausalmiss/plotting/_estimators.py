@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
-from skcausalmiss._base import GraphEstimator
+from skcausalmiss._graph_estimator import GraphEstimator
 from skcausalmiss.inference._steps import split_steps
 
 

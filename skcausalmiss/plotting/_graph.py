@@ -16,7 +16,6 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch, Patch
 from matplotlib.path import Path
 
-from skcausalmiss._base import GraphEstimator
 from skcausalmiss._export import (
     NEGATIVE,
     POSITIVE,
@@ -26,6 +25,7 @@ from skcausalmiss._export import (
     percent,
     signed,
 )
+from skcausalmiss._graph_estimator import GraphEstimator
 from skcausalmiss.plotting._canvas import Canvas, axes_size, text_sizes
 from skcausalmiss.plotting._estimators import fitted_step
 from skcausalmiss.plotting._layout import layered_layout

@@ -216,3 +216,8 @@ def test_a_row_with_only_a_gap_still_gets_a_label(library):
     for gap in (None, nan):
         restored = schema.restore(np.ones((1, 1)), library.DataFrame({"sex": [gap]}))
         assert list(restored["sex"]) == ["m"]
+
+
+def test_numbers_with_units_are_not_taken_for_free_text():
+    with pytest.raises(ValueError, match="numbers with units or symbols in column 'x'"):
+        read(pd.DataFrame({"x": [f"{dose}.5 mg" for dose in range(9)]}))
