@@ -213,7 +213,7 @@ class StochasticEM:
         equations, noise = saturated_gaussian(self.moments)
         whitening = (-equations.weights).fill_diagonal_(1) / noise.scale[:, None]
         change = whitening @ (self.moments.covariance - earlier.covariance) @ whitening.T
-        drift = change.abs().amax(dim=1)[~self.table.binary]
+        drift = (change.abs() * ~self.table.binary).amax(dim=1)[~self.table.binary]
         limit = 0.01 + 3 / math.sqrt(len(self.draws))
         return bool((drift > limit).sum() > len(drift) // 5)
 

@@ -11,7 +11,7 @@ from skcausalmiss._model.regression import Fit, Indices, Slots, move_table
 # A weak Gaussian prior on the log odds that a parent adds: perfect separation stays finite.
 PRIOR_SD = 10.0
 MAX_STEP = 4.0  # in log odds
-TOLERANCE = 0.05  # in deviance
+TOLERANCE = 0.5  # a step that promises less deviance than this is taken without a check
 MAX_ITERATIONS = 40
 MAX_ROWS = 50_000  # bounds time and memory; the callers' rows are in random order
 
@@ -79,14 +79,16 @@ class Logistic:
             step = (inverse @ gradient[..., None])[..., 0]
             promised = (step * gradient).sum(dim=1)
             step /= ((step * spans).abs().amax(dim=1, keepdim=True) / MAX_STEP).clamp(min=1)
-            improved = deviance <= lowest + TOLERANCE + 1e-6 * deviance
+            improved = deviance <= lowest + 0.05 + 1e-6 * deviance
             best = torch.where(improved[:, None], trial, best)
             lowest = torch.where(improved, deviance, lowest)
             trial = torch.where(improved[:, None], trial + step, (trial + best) / 2)
             if (improved & (promised.abs() < TOLERANCE)).all():
                 break
         weights = slots.unpack(trial[:, :-1], len(self.spans))
-        return Fit(rows, slots, weights, trial[:, -1], inverse, lowest)
+        return Fit(
+            rows, slots, weights, trial[:, -1], inverse, lowest - promised.clamp(0, TOLERANCE)
+        )
 
     def moves(self, fit: Fit) -> Tensor:
         """Approximate the change in deviance for each entry of `move_table`."""

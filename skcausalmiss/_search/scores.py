@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
@@ -48,16 +46,25 @@ class NodeScores:
         self, targets: Indices, start: Edges, pool: Edges, prices: NDArray[np.float64] | None = None
     ) -> Edges:
         """Return the best parents for each target from its row of ``pool``."""
-        parents = np.zeros_like(pool)
-        for is_binary, rows in self._batches(targets, start & pool, np.arange(len(targets))):
+        parents, pool = start & pool, pool & self.constraints.allowed[targets]
+
+        def improve(regression: LeastSquares | Logistic, rows: Indices) -> None:
             parents[rows] = select_parents(
-                self.logistic if is_binary else self.linear,
+                regression,
                 targets[rows],
-                start=start[rows],
-                pool=pool[rows] & self.constraints.allowed[targets[rows]],
+                start=parents[rows],
+                pool=pool[rows],
                 required=self.constraints.required[targets[rows]],
                 penalty=self.penalty if prices is None else prices[rows],
             ).parents
+
+        # Where a binary target starts from its whole pool, a cheap linear fit thins that first.
+        is_binary = self.binary[targets]
+        is_linear = ~is_binary | (parents == pool).all(axis=1) & (prices is None)
+        for rows in self._batches(is_linear, parents, LINEAR_BATCH_CELLS):
+            improve(self.linear, rows)
+        for rows in self._batches(is_binary, parents, LOGISTIC_BATCH_CELLS):
+            improve(self.logistic, rows)
         return parents
 
     def cost(self, targets: Indices, parents: Edges) -> NDArray[np.float64]:
@@ -65,22 +72,24 @@ class NodeScores:
         keys = [
             (target, row.tobytes()) for target, row in zip(targets.tolist(), parents, strict=True)
         ]
-        new = {key: row for row, key in enumerate(keys) if key not in self._known}
-        for is_binary, rows in self._batches(targets, parents, np.fromiter(new.values(), int)):
-            deviance = self._logistic_deviance if is_binary else self._linear_deviance
-            values = deviance(targets[rows], parents[rows]).tolist()
-            self._known.update(zip((keys[row] for row in rows), values, strict=True))
+        is_new, is_binary = np.zeros(len(keys), dtype=bool), self.binary[targets]
+        is_new[
+            list({key: row for row, key in enumerate(keys) if key not in self._known}.values())
+        ] = True
+        for deviance, chosen, cells in (
+            (self._linear_deviance, is_new & ~is_binary, LINEAR_BATCH_CELLS),
+            (self._logistic_deviance, is_new & is_binary, LOGISTIC_BATCH_CELLS),
+        ):
+            for rows in self._batches(chosen, parents, cells):
+                values = deviance(targets[rows], parents[rows]).tolist()
+                self._known.update(zip((keys[row] for row in rows), values, strict=True))
         return np.array([self._known[key] for key in keys]) + self.penalty * parents.sum(axis=1)
 
-    def _batches(
-        self, targets: Indices, parents: Edges, rows: Indices
-    ) -> Iterator[tuple[bool, Indices]]:
-        """Split ``rows`` into batches of bounded memory, alike in kind and in number of parents."""
-        rows = rows[np.argsort(parents[rows].sum(axis=1), kind="stable")]
-        for is_binary, cells in (False, LINEAR_BATCH_CELLS), (True, LOGISTIC_BATCH_CELLS):
-            alike, size = rows[self.binary[targets[rows]] == is_binary], cells // len(self.sample)
-            for start in range(0, len(alike), size):
-                yield is_binary, alike[start : start + size]
+    def _batches(self, chosen: NDArray[np.bool_], parents: Edges, cells: int) -> list[Indices]:
+        """Split the ``chosen`` rows into batches of bounded memory and alike numbers of parents."""
+        rows = np.flatnonzero(chosen)[np.argsort(parents[chosen].sum(axis=1), kind="stable")]
+        size = cells // len(self.sample)
+        return [rows[start : start + size] for start in range(0, len(rows), size)]
 
     def _linear_deviance(self, targets: Indices, parents: Edges) -> Tensor:
         fit = self.linear.fit(targets, parents)
