@@ -158,6 +158,22 @@ def test_a_long_table_gains_the_edges_that_its_pilot_misses(monkeypatch):
     assert_allclose(fit(X).adjacency_matrix_, weights, rtol=0.3)
 
 
+def test_a_long_table_gets_a_round_even_if_its_pilot_used_them_all(monkeypatch):
+    monkeypatch.setattr(likelihood, "PILOT_ROWS", 300)
+    X = np.random.default_rng(0).uniform(size=(1000, 2)).cumsum(axis=1)
+    X[::5, 1] = np.nan
+    model = fit(X, max_iter=1)
+    assert model.n_iter_ == 1
+    assert_allclose(model.adjacency_matrix_, [[0, 0], [1, 0]], atol=0.1)
+
+
+def test_a_binary_effect_keeps_its_direction_on_a_long_table():
+    rng = np.random.default_rng(0)
+    dose = rng.uniform(-2, 2, 200_000)
+    X = np.column_stack([dose, rng.logistic(size=len(dose)) < 1.5 * dose])
+    assert_allclose(fit(X).adjacency_matrix_, [[0, 0], [1.5, 0]], atol=0.1)
+
+
 def test_stopping_early_warns_and_verbose_shows_a_bar(capsys):
     X, *_ = simulate("self-masking", n=1000)
     with pytest.warns(ConvergenceWarning, match="max_iter"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
@@ -38,6 +39,7 @@ def search(
         pilot = em.pilot(PILOT_ROWS)
         search(pilot, rounds, order)
         em.continue_from(pilot)
+        rounds = chain([0], rounds)  # the pilot may have used them all
         edges = em.model.edges
     else:
         if not em.recent:

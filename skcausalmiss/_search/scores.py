@@ -8,7 +8,7 @@ from torch import Tensor
 
 from skcausalmiss._constraints import Constraints
 from skcausalmiss._graph import Edges
-from skcausalmiss._model.logistic import Logistic, spans_of
+from skcausalmiss._model.logistic import MAX_ROWS, Logistic, spans_of
 from skcausalmiss._model.regression import Indices, LeastSquares, Moments
 from skcausalmiss._model.shape import shape_gain
 from skcausalmiss._model.stepwise import select_parents
@@ -38,6 +38,8 @@ class NodeScores:
         self.linear = LeastSquares(moments, n_rows)
         if self.binary.any():
             self.logistic = Logistic(draws, draws > 0, spans_of(levels), n_rows)
+        # Linear and logistic deviances are set against each other, so they must count rows alike.
+        self.linear_share = min(MAX_ROWS / n_rows, 1) if self.binary.any() else 1
         self.sample = draws[:SHAPE_ROWS]
         self.shape_rows = min(n_rows, SHAPE_ROWS)
         self._known: dict[tuple[int, bytes], float] = {}
@@ -96,7 +98,7 @@ class NodeScores:
         unmixing = (-fit.weights).scatter_(1, fit.targets[:, None], 1.0)
         residuals = (unmixing @ (self.sample - self.sample.mean(dim=0)).T).float()
         residuals *= residuals.square().mean(dim=1, keepdim=True).clamp(min=1e-20).rsqrt()
-        return fit.deviance - shape_gain(residuals, self.shape_rows)
+        return self.linear_share * fit.deviance - shape_gain(residuals, self.shape_rows)
 
     def _logistic_deviance(self, targets: Indices, parents: Edges) -> Tensor:
         return self.logistic.fit(targets, parents).deviance
