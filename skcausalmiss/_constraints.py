@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from skcausalmiss._graph import Edges, ancestors, is_dag
+from skcausalmiss._graph import Edges, ancestors, compose, is_dag
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,12 +81,7 @@ class Constraints:
         if not self.required_paths.any():
             return edges
         reach = ancestors(edges | self.required_paths)
-        return edges | self.required_paths & ~chain(reach, reach)
-
-
-def chain(second: Edges, first: Edges) -> Edges:
-    """Return the pairs that are joined by a step in ``first`` and then a step in ``second``."""
-    return np.matmul(second, first, dtype=np.float32) > 0  # BLAS has no boolean product
+        return edges | self.required_paths & ~compose(reach, reach)
 
 
 def precedence(before: Edges, roots: NDArray[np.bool_], sinks: NDArray[np.bool_]) -> Edges:

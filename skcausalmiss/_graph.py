@@ -16,6 +16,11 @@ def ancestors(edges: Edges) -> Edges:
     return reach
 
 
+def compose(second: Edges, first: Edges) -> Edges:
+    """Return the pairs that are joined by a step in ``first`` and then a step in ``second``."""
+    return np.matmul(second, first, dtype=np.float32) > 0  # BLAS has no boolean product
+
+
 def is_dag(edges: Edges) -> bool:
     """Tell whether the graph has no directed cycle."""
     return not ancestors(edges).diagonal().any()

@@ -21,7 +21,7 @@ from skcausalmiss._graph_estimator import GraphEstimator
 from skcausalmiss._knowledge import Knowledge
 from skcausalmiss._model.augmentation import gaussian_chain, graph_chain
 from skcausalmiss._model.em import StochasticEM
-from skcausalmiss._parts import WRAP_IT, Finding, UserTable
+from skcausalmiss._parts import WRAP_IT, LearnedGraph, UserTable
 from skcausalmiss._search.likelihood import SWEEPS, oriented
 from skcausalmiss._search.pooling import (
     fit_given_edges,
@@ -189,9 +189,9 @@ class ImputeThenDiscover(BaseDiscovery):
         em.warm_up()
         fills = self._impute(table, task, em)
         calls = [delayed(table.learn)(learner, fill, task.random.seed()) for fill in fills]
-        findings = self._run("Learning", calls)
-        self.estimators_ = [found.learner for found in findings]
-        is_oriented, n_iter = self._pool_edges(findings, em)
+        graphs = self._run("Learning", calls)
+        self.estimators_ = [graph.learner for graph in graphs]
+        is_oriented, n_iter = self._pool_edges(graphs, em)
         missingness = em.mechanism_fitter.on_columns(em.model.mechanisms, em.draws)
         if self.regression_ == "linear":
             self._pool_weights(fills, task, em)
@@ -224,11 +224,11 @@ class ImputeThenDiscover(BaseDiscovery):
     def _run(self, stage: str, calls: list[Any]) -> list[Any]:
         return Parallel(self.n_jobs)(tqdm(calls, desc=stage, disable=not self.verbose))
 
-    def _pool_edges(self, findings: list[Finding], em: StochasticEM) -> tuple[Edges, int]:
+    def _pool_edges(self, graphs: list[LearnedGraph], em: StochasticEM) -> tuple[Edges, int]:
         """Fit ``em`` to the pooled graph; return its oriented edges and the rounds of pruning."""
-        frequencies = np.mean([found.edges for found in findings], axis=0)
-        doubts = np.mean([found.undirected for found in findings], axis=0)
-        is_linear = np.mean([found.is_linear for found in findings]) > 0.5
+        frequencies = np.mean([graph.edges for graph in graphs], axis=0)
+        doubts = np.mean([graph.undirected for graph in graphs], axis=0)
+        is_linear = np.mean([graph.is_linear for graph in graphs]) > 0.5
         self.edge_frequencies_ = self._spread(frequencies)
         self.pruned_ = bool(is_linear if self.prune == "auto" else self.prune)
         # Most graphs that join the pair must give it this direction.
@@ -238,7 +238,7 @@ class ImputeThenDiscover(BaseDiscovery):
             self.regression_ = fit_given_edges(em, edges).name
             return edges & (agreed | ~em.constraints.allowed.T), 1
         # DirectLiNGAM takes binary columns for causes, so the likelihood may turn its edges.
-        may_turn = isinstance(findings[0].learner, DirectLiNGAM)
+        may_turn = isinstance(graphs[0].learner, DirectLiNGAM)
         pool = frequencies + may_turn * frequencies.T > 0
         n_iter = fit_supported_edges(em, frequencies, pool)
         return oriented(em) & (agreed | may_turn | ~em.constraints.allowed.T), n_iter

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from skcausalmiss._constraints import Constraints, chain, precedence
-from skcausalmiss._graph import Edges, ancestors
+from skcausalmiss._constraints import Constraints, precedence
+from skcausalmiss._graph import Edges, ancestors, compose
 
 # Users write these in many shapes. Once a Knowledge is built, they are tuples.
 Columns = Any
@@ -191,7 +191,7 @@ class Knowledge:
             _check_links(required, paths, edge_bans, path_bans, table)
             # An edge also joins what must lead to its cause with what must follow its effect.
             back = ancestors(links).T | np.eye(len(names), dtype=bool)
-            ruled_out = chain(back, chain(ruled_out, back))
+            ruled_out = compose(back, compose(ruled_out, back))
 
         indicator_required = table.matrix(self.required_missingness)
         indicator_required |= np.diag(table.mask(self.self_masking))
@@ -374,7 +374,7 @@ def _check_links(
     table.refuse(np.diag(reach.diagonal()), "it requires the cycle {path}", links)
     for reason, banned in path_bans.items():
         table.refuse(reach & banned, "it requires {path}, but " + reason, links)
-    without_mediator = paths & ~chain(reach, reach)
+    without_mediator = paths & ~compose(reach, reach)
     for reason, banned in edge_bans.items():
         table.refuse(required & banned, "it requires {path}, but " + reason)
         table.refuse(

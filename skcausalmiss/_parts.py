@@ -27,7 +27,7 @@ WRAP_IT = (
 )
 
 
-class Finding(NamedTuple):
+class LearnedGraph(NamedTuple):
     """What a learner found in one imputation, among the fitted columns."""
 
     learner: Any
@@ -61,15 +61,15 @@ class UserTable:
 
     def impute(self, imputer: Any, seed: int) -> np.ndarray:
         """Return the fill of a seeded copy of the imputer."""
-        imputer, table = seeded(imputer, seed), with_names(self.values.copy(), self.names)
+        imputer, table = _seeded_copy(imputer, seed), with_names(self.values.copy(), self.names)
         with _blame("imputer", imputer):
             result = imputer.fit_transform(table)
         z = self._standardised(result, f"The imputer {type(imputer).__name__}")
         return self.scaling.standardise(self.scaling.fill(self.values, z))[self.unknown]
 
-    def learn(self, learner: Any, fill: np.ndarray, seed: int) -> Finding:
+    def learn(self, learner: Any, fill: np.ndarray, seed: int) -> LearnedGraph:
         """Fit a seeded copy of the learner to the table that ``fill`` completes."""
-        learner, values = seeded(learner, seed), self._completed(fill)
+        learner, values = _seeded_copy(learner, seed), self._completed(fill)
         with _blame("discoverer", learner):
             learner.fit(with_names(values.copy(), self.names))
         weights, undirected = _read_graph(learner, len(self.names))
@@ -80,7 +80,7 @@ class UserTable:
         kept = np.ix_(self.scaling.columns, self.scaling.columns)
         strength = weights[kept] * self.scaling.scale / self.scaling.scale[:, None]
         edges, _ = as_dag(strength, (undirected & undirected.T)[kept], self.constraints)
-        return Finding(learner, edges, edges & (undirected | undirected.T)[kept], is_linear)
+        return LearnedGraph(learner, edges, edges & (undirected | undirected.T)[kept], is_linear)
 
     def _completed(self, fill: np.ndarray) -> np.ndarray:
         """Return the filled table, with coin tosses in place of the columns that are set aside.
@@ -127,7 +127,7 @@ class UserTable:
             raise ValueError(message.format(name_columns(self.names[j] for j in columns)))
 
 
-def seeded(part: Any, seed: int) -> Any:
+def _seeded_copy(part: Any, seed: int) -> Any:
     """Copy an imputer or a learner, with a seed of its own for every ``random_state`` in it."""
     part, seeds = clone(part, safe=False), np.random.default_rng(seed)
     names = part.get_params(deep=True) if hasattr(part, "get_params") else ()

@@ -9,8 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from skcausalmiss._constraints import chain
-from skcausalmiss._graph import Edges
+from skcausalmiss._graph import Edges, compose
 from skcausalmiss._model.equations import LinearEquations
 from skcausalmiss._model.gaussian import (
     GapGroup,
@@ -160,7 +159,7 @@ class Sampler:
 
 def _unrelated_sets(reads: Edges, columns: Indices) -> Iterator[Indices]:
     """Split ``columns`` into sets within which no two are read by one factor."""
-    related = chain(reads.T, reads)
+    related = compose(reads.T, reads)
     while len(columns):
         chosen: list[int] = []
         for column in columns:

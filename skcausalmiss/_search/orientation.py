@@ -6,8 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
-from skcausalmiss._constraints import Constraints, chain
-from skcausalmiss._graph import Edges, ancestors, compelled
+from skcausalmiss._constraints import Constraints
+from skcausalmiss._graph import Edges, ancestors, compelled, compose
 from skcausalmiss._model.regression import Indices
 
 # The deviance by which a direction must beat its reverse: a likelihood ratio of about 150.
@@ -50,6 +50,6 @@ def oriented_edges(scores: NodeCosts, edges: Edges, known_share: np.ndarray | fl
     if known[edges].all():
         return edges.copy()
     # A collider of weak edges may be chance, and must not orient them or others.
-    has_detour = chain(edges, ancestors(edges))
+    has_detour = compose(edges, ancestors(edges))
     firm = loses_by_turning(edges[effects] & ~is_cause, edges[causes]) | has_detour
     return compelled(edges, known, firm)

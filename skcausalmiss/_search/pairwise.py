@@ -94,7 +94,9 @@ def likelihood_ratios(columns: Tensor, shares: Tensor, dtype: torch.dtype) -> Ra
     correlation = (columns * shares) @ columns.T
     columns, shares = columns.to(dtype), shares.to(dtype)
     size = max(1, BLOCK_CELLS // len(shares))
-    alone = torch.cat([negentropy(block.clone(), shares) for block in columns.split(size)])
+    alone = torch.cat(
+        [approximate_negentropy(block.clone(), shares) for block in columns.split(size)]
+    )
 
     def of_residuals(targets: Tensor, sources: Tensor) -> Tensor:
         residuals = residual(
@@ -102,7 +104,7 @@ def likelihood_ratios(columns: Tensor, shares: Tensor, dtype: torch.dtype) -> Ra
             columns.index_select(0, sources),
             correlation[targets, sources],
         )
-        return negentropy(residuals, shares)
+        return approximate_negentropy(residuals, shares)
 
     def ratios(i: Indices, j: Indices) -> Tensor:
         causes, effects = torch.as_tensor(np.block([[i, j], [j, i]]), device=columns.device)
@@ -120,7 +122,7 @@ def residual(targets: Tensor, sources: Tensor, correlation: Tensor) -> Tensor:
     return targets.mul_(stretch.to(targets.dtype)[:, None])
 
 
-def negentropy(u: Tensor, shares: Tensor) -> Tensor:
+def approximate_negentropy(u: Tensor, shares: Tensor) -> Tensor:
     """Return Hyvärinen's (1998) approximation for each row of ``u``, which is overwritten."""
     # exp2 is the fastest exponential, and the clamps keep it clear of slow subnormal numbers.
     bell = torch.addcmul(u.new_zeros(()), u, u, value=-0.5 / math.log(2))

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from skcausalmiss._constraints import chain
-from skcausalmiss._graph import Edges, ancestors, is_dag, predecessors, topological_order
+from skcausalmiss._graph import Edges, ancestors, compose, is_dag, predecessors, topological_order
 from skcausalmiss._model.regression import Indices
 from skcausalmiss._search.scores import NodeScores
 
@@ -39,7 +38,7 @@ def reverse_edges(scores: NodeScores, edges: Edges, allowed: Edges) -> Edges:
     changed: NDArray[np.bool_] = np.ones(len(edges), dtype=bool)
     tried = np.zeros_like(edges)
     while changed.any():
-        reversible = edges & ~chain(edges, ancestors(edges)) & ~precedes
+        reversible = edges & ~compose(edges, ancestors(edges)) & ~precedes
         effects, causes = np.nonzero(reversible & (~tried | changed | changed[:, None]))
         outcomes = _reverse(scores, effects, causes, edges[effects], edges[causes], allowed)
         moves = [

@@ -17,8 +17,8 @@ from skcausalmiss._model.table import GappyTable
 from skcausalmiss._search.pairwise import (
     BLOCK_CELLS,
     RootFinder,
+    approximate_negentropy,
     mean,
-    negentropy,
     residual,
     standardise,
 )
@@ -93,8 +93,8 @@ def _pair_ratios(columns: Tensor, pairs: Indices, shares: Tensor) -> Tensor:
     correlation = mean(first * second, shares)
     first, second, shares = first.float(), second.float(), shares.float()
     forward, backward = (
-        negentropy(cause.clone(), shares)
-        + negentropy(residual(effect.clone(), cause, correlation), shares)
+        approximate_negentropy(cause.clone(), shares)
+        + approximate_negentropy(residual(effect.clone(), cause, correlation), shares)
         for cause, effect in [(first, second), (second, first)]
     )
     return forward - backward

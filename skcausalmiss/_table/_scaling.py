@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from skcausalmiss._table._canonical import canonical_order
+from skcausalmiss._table._column_scale import ColumnScale
 from skcausalmiss._table._dependence import Relation, find_relations
 from skcausalmiss._table._messages import listing, name_columns
-from skcausalmiss._table._moments import Moments
 from skcausalmiss._table._outliers import OutlierRule, widening
 from skcausalmiss._table._profile import Profile, in_reaches, rows_with_suspects
 from skcausalmiss._table._screening import screen
@@ -45,7 +45,7 @@ class Scaling:
 
     columns: np.ndarray
     set_aside: dict[int, str]
-    _moments: tuple[Moments, ...]
+    _scales: tuple[ColumnScale, ...]
     _profiles: tuple[Profile, ...]
     _relations: tuple[Relation, ...]
     _rule: OutlierRule | None
@@ -83,36 +83,36 @@ class Scaling:
         errors = _errors(rule, values, columns, profiles)
         for message in _warnings(names, reasons, relations, errors):
             warn(message)
-        moments = tuple(map(Moments.of, values.T, errors.T))
+        scales = tuple(map(ColumnScale.of, values.T, errors.T))
         for relation in relations:
             sources = listing(names[j] for j in sorted(relation.sources))
             reasons[relation.target] = f"the values follow exactly from {sources}"
-        return cls(columns, reasons, moments, tuple(profiles), tuple(relations), rule)
+        return cls(columns, reasons, scales, tuple(profiles), tuple(relations), rule)
 
     @property
     def n_features(self) -> int:
         """The number of the user's columns."""
-        return len(self._moments)
+        return len(self._scales)
 
     @property
     def centre(self) -> np.ndarray:
         """Each kept column's mean."""
-        return np.array([self._moments[j].centre for j in self.columns], dtype=float)
+        return np.array([self._scales[j].centre for j in self.columns], dtype=float)
 
     @property
     def scale(self) -> np.ndarray:
         """Each kept column's sd, negative if the column is skewed to the left."""
-        return np.array([self._moments[j].scale for j in self.columns], dtype=float)
+        return np.array([self._scales[j].scale for j in self.columns], dtype=float)
 
     @property
     def binary(self) -> np.ndarray:
         """Whether each kept column has exactly two values."""
-        return np.array([self._moments[j].pair is not None for j in self.columns], dtype=bool)
+        return np.array([self._scales[j].pair is not None for j in self.columns], dtype=bool)
 
     @property
     def levels(self) -> np.ndarray:
         """The low and the high `z` of each binary column, of shape (2, k). Others have zeros."""
-        pairs = [self._moments[j].pair or [self._moments[j].centre] * 2 for j in self.columns]
+        pairs = [self._scales[j].pair or [self._scales[j].centre] * 2 for j in self.columns]
         return np.sort((np.reshape(pairs, (-1, 2)).T - self.centre) / self.scale, axis=0)
 
     def standardise(self, values: np.ndarray) -> np.ndarray:
@@ -143,15 +143,15 @@ class Scaling:
         filled = values.copy()
         gaps = np.isnan(values)
         for j in np.flatnonzero(gaps.any(axis=0)):
-            rows, moments = np.flatnonzero(gaps[:, j]), self._moments[j]
+            rows, column = np.flatnonzero(gaps[:, j]), self._scales[j]
             position = np.flatnonzero(self.columns == j)
             z = z_filled[rows, position[0]] if len(position) else np.zeros(len(rows))
-            filled[rows, j] = moments.snap(moments.centre + moments.scale * z)
+            filled[rows, j] = column.snap(column.centre + column.scale * z)
         for relation in reversed(self._relations):
             j, profile = relation.target, self._profiles[relation.target]
             sources = in_reaches(filled[gaps[:, j]], relation.sources, self._profiles)
             w = relation.intercept + relation.weights @ sources
-            filled[gaps[:, j], j] = self._moments[j].snap(profile.median + profile.reach * w)
+            filled[gaps[:, j], j] = self._scales[j].snap(profile.median + profile.reach * w)
         return filled
 
 

@@ -19,7 +19,7 @@ from skcausalmiss._model.table import GappyTable
 from skcausalmiss._sklearn import Interval, validate_params
 from skcausalmiss._table._messages import listing
 from skcausalmiss.inference._evidence import (
-    MIN_ROWS,
+    MIN_TEST_ROWS,
     Dependence,
     Evidence,
     gather_evidence,
@@ -186,7 +186,7 @@ class Report:
 
     def _noise(self, i: int) -> Finding:
         p_value, rows = self.evidence.gaussian[i], self.evidence.linearity.rows[i]
-        name, is_clear = self._quote(i), rows >= MIN_ROWS and p_value < NON_GAUSSIAN_LEVEL
+        name, is_clear = self._quote(i), rows >= MIN_TEST_ROWS and p_value < NON_GAUSSIAN_LEVEL
         gaussian = f"The noise of {name} cannot be told from Gaussian."
         if is_clear:
             verdict = OK, f"The noise of {name} is not Gaussian.", NOTHING
@@ -197,7 +197,7 @@ class Report:
         else:
             verdict = OK, f"{gaussian} Curved relations can be oriented all the same.", NOTHING
         status, finding, advice = verdict
-        p_value = p_value if rows >= MIN_ROWS else np.nan
+        p_value = p_value if rows >= MIN_TEST_ROWS else np.nan
         return Finding("noise", self.names[i], None, status, rows, p_value, finding, advice)
 
     def _gaussian_advice(self, i: int) -> str:
@@ -245,7 +245,7 @@ class Report:
                 f"and {whole[i]:,} have the whole equation of {effect}."
             )
             status, advice = OK, NOTHING
-            if rows < MIN_ROWS:
+            if rows < MIN_TEST_ROWS:
                 status = PROBLEM
                 advice = "This edge rests mostly on the model. Collect rows that have both ends."
             yield Finding(

@@ -24,7 +24,7 @@ from skcausalmiss._torch import Random
 MAX_ROWS = 10_000  # more would find departures too small to matter, and the noise model's own
 SIMULATED_ROWS = 2**15
 MAX_CELLS = 2**21  # of either table, which bounds memory
-MIN_ROWS = 50
+MIN_TEST_ROWS = 50
 MIN_OUTCOMES = 15  # of each kind, behind a logistic regression
 N_KINDS = 3  # linearity, independence and mechanisms share the chance of a false alarm
 CLIP = 3.0  # in standard deviations: a few far values must not decide a test
@@ -128,7 +128,9 @@ class Residuals(NamedTuple):
     def is_testable(self) -> Tensor:
         """Tell which regressions have enough rows, and enough of each outcome."""
         rows, ones = self.usable.sum(dim=0), (self.usable & self.outcomes).sum(dim=0)
-        return (rows >= MIN_ROWS) & (~self.logistic | (ones.minimum(rows - ones) >= MIN_OUTCOMES))
+        return (rows >= MIN_TEST_ROWS) & (
+            ~self.logistic | (ones.minimum(rows - ones) >= MIN_OUTCOMES)
+        )
 
     def refitted(self, design: Tensor, parents: Edges) -> Tensor:
         """Return the values after a Newton step, which takes out the error in the weights."""
@@ -242,7 +244,7 @@ def _strongest(
     """Compare a table with the simulated one, and keep each regression's largest difference."""
     # Either variance alone is too small in the samples that are most extreme on one side.
     variances = seen.variances.maximum(expected.variances)
-    tested = (seen.rows.minimum(expected.rows) >= MIN_ROWS) & (variances > 1e-6)
+    tested = (seen.rows.minimum(expected.rows) >= MIN_TEST_ROWS) & (variances > 1e-6)
     tested &= torch.as_tensor(pairs, device=tested.device) & residuals.is_testable()[:, None]
     errors = (variances * (1 / seen.rows + 1 / expected.rows)).sqrt()
     z = ((seen.means - expected.means).abs() / errors).where(tested, 0)

@@ -9,7 +9,7 @@ from skcausalmiss._table._canonical import canonical_sign
 
 
 @dataclass(frozen=True)
-class Moments:
+class ColumnScale:
     """A column's mean and signed sd, and its two values if it is binary."""
 
     centre: float
