@@ -24,13 +24,12 @@ CONSTANT = 1e-24  # a variance that is only rounding, in a table of about unit v
 Ratios = Callable[[Indices, Indices], Tensor]
 
 
-def causal_order(x: Tensor, precedes: Edges, row_weights: Tensor | None = None) -> Indices:
+def causal_order(x: Tensor, precedes: Edges) -> Indices:
     """Order the columns of ``x``: take the most exogenous, regress it out, and repeat.
 
     ``precedes[i, j]`` says that j must come before i.
     """
-    weights = x.new_ones(len(x)) if row_weights is None else row_weights
-    shares, finder = weights / weights.sum(), RootFinder(precedes, len(x))
+    shares, finder = x.new_full((len(x),), 1 / len(x)), RootFinder(precedes, len(x))
     remaining: Indices = np.arange(x.shape[1])
     columns, order = x.T.contiguous(), []
     while len(remaining):

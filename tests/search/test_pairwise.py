@@ -2,7 +2,7 @@ import lingam
 import numpy as np
 import pytest
 import torch
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 from skcausalmiss._search import pairwise
 from skcausalmiss._search.pairwise import RootFinder, causal_order, likelihood_ratios, standardise
@@ -54,9 +54,13 @@ def test_causes_come_first_unless_the_knowledge_says_otherwise():
     assert position[order[-1]] < position[order[0]]
 
 
-def test_row_weights_count_as_repeats():
-    x = torch.from_numpy(np.random.default_rng(0).laplace(size=(200, 6)))
-    repeats = torch.arange(200) % 4
-    weighted = causal_order(x, FREE, repeats.double())
-    assert_array_equal(weighted, causal_order(x.repeat_interleave(repeats, dim=0), FREE))
-    assert weighted.tolist() != causal_order(x, FREE).tolist()
+def test_shares_count_as_repeats():
+    x, repeats, pairs = torch.from_numpy(X[:200]), torch.arange(200) % 4, np.triu_indices(6, 1)
+
+    def ratios(rows, weights):
+        shares = weights.double() / weights.sum()
+        return likelihood_ratios(standardise(rows.T, shares), shares, torch.float64)(*pairs)
+
+    repeated = x.repeat_interleave(repeats, dim=0)
+    assert_allclose(ratios(x, repeats), ratios(repeated, torch.ones(len(repeated))), atol=1e-12)
+    assert not np.allclose(ratios(x, repeats), ratios(x, torch.ones(200)))
