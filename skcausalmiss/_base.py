@@ -9,6 +9,7 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_scalar
@@ -19,6 +20,7 @@ from skcausalmiss import _summary
 from skcausalmiss._constraints import Constraints
 from skcausalmiss._graph import Edges, topological_order
 from skcausalmiss._graph_estimator import GraphEstimator
+from skcausalmiss._knowledge import Knowledge
 from skcausalmiss._model.completion import draw_completions, fill_with_means
 from skcausalmiss._model.em import StochasticEM
 from skcausalmiss._model.model import CausalModel
@@ -26,7 +28,7 @@ from skcausalmiss._model.posterior import log_likelihood
 from skcausalmiss._model.simulation import EFFECT_DRAWS, total_effects
 from skcausalmiss._model.table import GappyTable
 from skcausalmiss._sklearn import Interval, fit_context
-from skcausalmiss._table import Scaling
+from skcausalmiss._table import MIN_ROWS, Scaling, read_table
 from skcausalmiss._torch import Random, Seed, resolve_device
 from skcausalmiss._warn import warn
 
@@ -100,16 +102,11 @@ class BaseDiscovery(OneToOneFeatureMixin, TransformerMixin, GraphEstimator):
         if len(scaling.columns):
             table = GappyTable.of(scaling, values, device)
             random = Random(self.random_state, device)
-            found = self._discover(
-                Task(
-                    values, scaling, table, constraints.take(scaling.columns), self.sparsity, random
-                )
-            )
+            among = constraints.take(scaling.columns)
+            found = self._discover(Task(values, scaling, table, among, self.sparsity, random))
             self._model, on_indicators, oriented, self.n_iter_, self.converged_ = found
-            weights, missingness = (
-                found.model.equations.weights.cpu().numpy(),
-                on_indicators.cpu().numpy(),
-            )
+            weights = found.model.equations.weights.cpu().numpy()
+            missingness = on_indicators.cpu().numpy()
         self.adjacency_matrix_ = self._spread(scaling.in_user_units(weights)) + 0.0
         self.missingness_graph_ = self._spread(missingness / scaling.scale) + 0.0
         self.missingness_type_ = _missingness_types(
@@ -278,6 +275,30 @@ class BaseDiscovery(OneToOneFeatureMixin, TransformerMixin, GraphEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
+    def _read(self, X: Any) -> tuple[np.ndarray, Constraints]:
+        """Read the table for `fit`; return its rows that are not empty, and what to obey."""
+        values, self._schema = read_table(
+            self, X, missing_values=self.missing_values, min_rows=MIN_ROWS
+        )
+        self._counts = _summary.Counts.of(np.isnan(values))
+        if self._counts.n_empty:
+            values = values[~np.isnan(values).all(axis=1)]
+        constraints = (self.knowledge or Knowledge()).resolve(self._schema.names)
+        required = constraints.required | constraints.required_paths
+        named = (
+            required.any(axis=0) | required.any(axis=1) | constraints.indicator_required.any(axis=0)
+        )
+        self._scaling = Scaling.fit(values, self._schema.names, keep=np.flatnonzero(named).tolist())
+        self._columns = self._scaling.columns
+        return values, constraints
+
+    def _spread(self, matrix: np.ndarray) -> np.ndarray:
+        """Put a matrix over the fitted columns in the user's column order."""
+        columns, d = self._scaling.columns, self._scaling.n_features
+        spread = np.zeros((d, d), dtype=matrix.dtype)
+        spread[np.ix_(columns, columns)] = matrix
+        return spread
+
     def _named_graph(self, missingness: bool) -> nx.DiGraph:
         return self.to_networkx(missingness)
 
@@ -300,8 +321,6 @@ class BaseDiscovery(OneToOneFeatureMixin, TransformerMixin, GraphEstimator):
 
     def _refit(self, values: np.ndarray, random: Random) -> Self:
         """Return a clone fitted to a resample, or ``self`` if that would lose a column."""
-        import pandas as pd
-
         rows = values[random.numpy.integers(len(values), size=len(values))]
         refitted = clone(self).set_params(missing_values=np.nan, random_state=random.seed())
         try:

@@ -1,4 +1,4 @@
-"""What every estimator of a graph shares: reading the table, and handing out the graph."""
+"""What every estimator of a graph shares: handing out the graph."""
 
 from __future__ import annotations
 
@@ -8,20 +8,19 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+import pandas as pd
 import torch
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from skcausalmiss import _export, _summary
-from skcausalmiss._constraints import Constraints
+from skcausalmiss import _export
 from skcausalmiss._graph import Edges
 from skcausalmiss._knowledge import Knowledge, column_index
-from skcausalmiss._table import MIN_ROWS, Scaling, read_table
+from skcausalmiss._table import Schema
 from skcausalmiss._torch import Device, Seed
 
 if TYPE_CHECKING:
     import networkx as nx
-    import pandas as pd
 
 
 class GraphEstimator(BaseEstimator, metaclass=ABCMeta):
@@ -39,6 +38,8 @@ class GraphEstimator(BaseEstimator, metaclass=ABCMeta):
     device: Device
     random_state: Seed
     adjacency_matrix_: np.ndarray
+    causal_order_: np.ndarray
+    _schema: Schema
     _oriented: Edges
     _columns: np.ndarray  # those that were not set aside
 
@@ -51,8 +52,6 @@ class GraphEstimator(BaseEstimator, metaclass=ABCMeta):
             The columns ``cause``, ``effect``, ``weight`` and ``oriented``, which is false where
             the data fit the reverse direction about as well.
         """
-        import pandas as pd
-
         check_is_fitted(self)
         order = np.asarray(self.causal_order_)
         causes, effects = order[np.argwhere(self.adjacency_matrix_[np.ix_(order, order)].T).T]
@@ -167,27 +166,3 @@ class GraphEstimator(BaseEstimator, metaclass=ABCMeta):
     @abstractmethod
     def _total_effects(self, cause: int) -> np.ndarray:
         """Return the total effect of one column on each."""
-
-    def _read(self, X: Any) -> tuple[np.ndarray, Constraints]:
-        """Read the table for `fit`; return its rows that are not empty, and what to obey."""
-        values, self._schema = read_table(
-            self, X, missing_values=self.missing_values, min_rows=MIN_ROWS
-        )
-        self._counts = _summary.Counts.of(np.isnan(values))
-        if self._counts.n_empty:
-            values = values[~np.isnan(values).all(axis=1)]
-        constraints = (self.knowledge or Knowledge()).resolve(self._schema.names)
-        required = constraints.required | constraints.required_paths
-        named = (
-            required.any(axis=0) | required.any(axis=1) | constraints.indicator_required.any(axis=0)
-        )
-        self._scaling = Scaling.fit(values, self._schema.names, keep=np.flatnonzero(named).tolist())
-        self._columns = self._scaling.columns
-        return values, constraints
-
-    def _spread(self, matrix: np.ndarray) -> np.ndarray:
-        """Put a matrix over the fitted columns in the user's column order."""
-        columns, d = self._scaling.columns, self._scaling.n_features
-        spread = np.zeros((d, d), dtype=matrix.dtype)
-        spread[np.ix_(columns, columns)] = matrix
-        return spread

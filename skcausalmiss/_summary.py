@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from skcausalmiss._export import distinct_texts, percent, signed
+from skcausalmiss._labels import distinct_texts, percent, signed
 
 if TYPE_CHECKING:
     import pandas as pd

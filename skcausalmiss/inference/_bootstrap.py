@@ -19,6 +19,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
 
+from skcausalmiss._pipeline import fit_steps
 from skcausalmiss._sklearn import HasMethods, Interval, validate_params
 from skcausalmiss._table._containers import as_table
 from skcausalmiss._table._messages import name_columns
@@ -26,7 +27,6 @@ from skcausalmiss._torch import Random, Seed
 from skcausalmiss._warn import warn
 from skcausalmiss.inference._estimates import Estimates
 from skcausalmiss.inference._result import BootstrapResult
-from skcausalmiss.inference._steps import fit_steps
 
 
 @validate_params(

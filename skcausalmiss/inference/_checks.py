@@ -16,6 +16,7 @@ from skcausalmiss._graph import Edges, ancestors
 from skcausalmiss._model.equations import LinearEquations
 from skcausalmiss._model.model import CausalModel
 from skcausalmiss._model.table import GappyTable
+from skcausalmiss._pipeline import run_steps, split_steps
 from skcausalmiss._sklearn import Interval, validate_params
 from skcausalmiss._table._messages import listing
 from skcausalmiss.inference._evidence import (
@@ -25,7 +26,6 @@ from skcausalmiss.inference._evidence import (
     gather_evidence,
     has_parents,
 )
-from skcausalmiss.inference._steps import run_steps, split_steps
 
 STATUSES = PROBLEM, UNTESTED, OK = "problem", "untested", "ok"
 NON_GAUSSIAN_LEVEL = 0.01

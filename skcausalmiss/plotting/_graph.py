@@ -16,7 +16,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch, Patch
 from matplotlib.path import Path
 
-from skcausalmiss._export import (
+from skcausalmiss._graph_estimator import GraphEstimator
+from skcausalmiss._labels import (
     NEGATIVE,
     POSITIVE,
     colour,
@@ -25,9 +26,8 @@ from skcausalmiss._export import (
     percent,
     signed,
 )
-from skcausalmiss._graph_estimator import GraphEstimator
+from skcausalmiss._pipeline import fitted_step
 from skcausalmiss.plotting._canvas import Canvas, axes_size, text_sizes
-from skcausalmiss.plotting._estimators import fitted_step
 from skcausalmiss.plotting._layout import layered_layout
 
 if TYPE_CHECKING:

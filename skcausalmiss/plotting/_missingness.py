@@ -13,12 +13,11 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 from sklearn.base import BaseEstimator
 
-from skcausalmiss._export import distinct_texts, percent
+from skcausalmiss._labels import distinct_texts, percent
+from skcausalmiss._pipeline import fitted_step, run_steps
 from skcausalmiss._table import read_table
 from skcausalmiss._table._containers import as_table, column_names, is_numeric_array, split
-from skcausalmiss.inference._steps import run_steps
 from skcausalmiss.plotting._canvas import LITERAL, axes_size, text_sizes
-from skcausalmiss.plotting._estimators import fitted_step
 
 _MOST_BANDS = 400
 _NAME_LENGTH = 40

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import Any, TypeVar
 
 import pandas as pd
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
 
 from skcausalmiss._graph_estimator import GraphEstimator
 from skcausalmiss._table._containers import as_table
@@ -24,6 +26,23 @@ def split_steps(estimator: Any, kind: type[Kind]) -> tuple[list[Any], Kind]:
         "Expected MLiNGAM, ImputeThenDiscover or EncoderRLDiscovery, or a Pipeline that holds "
         f"one, not {type(estimator).__name__}." + " Pass its best_estimator_." * is_search
     )
+
+
+def fitted_step(estimator: Any) -> tuple[list[Any], GraphEstimator, list[Hashable]]:
+    """Return the steps before the causal estimator, that estimator, and its columns' names.
+
+    Where those steps turned a frame into an array, the names are the ones that they report.
+    """
+    transformers, fitted = split_steps(estimator, GraphEstimator)  # type: ignore[type-abstract]
+    check_is_fitted(fitted)
+    names = None
+    for step in transformers:
+        names = getattr(step, "feature_names_in_", names)
+        has_names = names is not None and hasattr(step, "get_feature_names_out")
+        names = step.get_feature_names_out(names) if has_names else None
+    if names is None or hasattr(fitted, "feature_names_in_"):
+        names = fitted._schema.names
+    return transformers, fitted, list(names)
 
 
 def run_steps(transformers: list[Any], X: Any, *, fit: bool) -> tuple[Any, list[str] | None]:
