@@ -28,7 +28,7 @@ from skcausalmiss._model.posterior import log_likelihood
 from skcausalmiss._model.simulation import EFFECT_DRAWS, total_effects
 from skcausalmiss._model.table import GappyTable
 from skcausalmiss._sklearn import Interval, fit_context
-from skcausalmiss._table import MIN_ROWS, Scaling, read_table
+from skcausalmiss._table import MIN_ROWS, Scaling, read_table, without_empty_rows
 from skcausalmiss._torch import Random, Seed, resolve_device
 from skcausalmiss._warn import warn
 
@@ -281,13 +281,9 @@ class BaseDiscovery(OneToOneFeatureMixin, TransformerMixin, GraphEstimator):
             self, X, missing_values=self.missing_values, min_rows=MIN_ROWS
         )
         self._counts = _summary.Counts.of(np.isnan(values))
-        if self._counts.n_empty:
-            values = values[~np.isnan(values).all(axis=1)]
+        values = without_empty_rows(values)
         constraints = (self.knowledge or Knowledge()).resolve(self._schema.names)
-        required = constraints.required | constraints.required_paths
-        named = (
-            required.any(axis=0) | required.any(axis=1) | constraints.indicator_required.any(axis=0)
-        )
+        named = constraints.in_required_links() | constraints.indicator_required.any(axis=0)
         self._scaling = Scaling.fit(values, self._schema.names, keep=np.flatnonzero(named).tolist())
         self._columns = self._scaling.columns
         return values, constraints

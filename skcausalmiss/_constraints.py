@@ -40,6 +40,11 @@ class Constraints:
         kept = np.asarray(columns)
         return Constraints(**{name: matrix[kept][:, kept] for name, matrix in vars(self).items()})
 
+    def in_required_links(self) -> NDArray[np.bool_]:
+        """Mark the columns at either end of a required edge or path."""
+        links = self.required | self.required_paths
+        return np.asarray((links | links.T).any(axis=0))
+
     def enforce(self, strength: NDArray) -> Edges:
         """Return a DAG that obeys the constraints, from non-negative strengths (0 is no edge).
 

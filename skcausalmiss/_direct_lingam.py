@@ -19,8 +19,7 @@ from skcausalmiss._search.direct import direct_lingam, regressionwise_lingam
 from skcausalmiss._search.orientation import oriented_edges
 from skcausalmiss._search.scores import NodeScores
 from skcausalmiss._sklearn import StrOptions, fit_context
-from skcausalmiss._table import MIN_ROWS, read_table
-from skcausalmiss._table._messages import name_columns
+from skcausalmiss._table import MIN_ROWS, name_columns, read_table, set_aside_message
 from skcausalmiss._torch import Device, Seed, resolve_device
 from skcausalmiss._warn import warn
 
@@ -187,8 +186,7 @@ def _usable_columns(z: Tensor, names: Sequence[Hashable], constraints: Constrain
     # In torch, since NumPy's BLAS would leave threads spinning against the pairwise kernel's.
     correlation = z.T @ z / len(z)
     varies = correlation.diagonal().numpy() > 0
-    required = constraints.required | constraints.required_paths
-    spared = np.asarray((required | required.T).any(axis=0))
+    spared = constraints.in_required_links()
     usable = varies.copy()
     while len(columns := np.flatnonzero(usable)):
         eigenvalues, vectors = torch.linalg.eigh(correlation[columns][:, columns])
@@ -202,8 +200,7 @@ def _usable_columns(z: Tensor, names: Sequence[Hashable], constraints: Constrain
         (varies & ~usable, "the values duplicate or follow exactly from other columns"),
     ]:
         if aside.any():
-            where = name_columns(names[j] for j in np.flatnonzero(aside))
-            warn(f"Set aside {where}, with no edges: {reason}.")
+            warn(set_aside_message((names[j] for j in np.flatnonzero(aside)), reason))
     return columns
 
 

@@ -21,8 +21,7 @@ from skcausalmiss._search.foreign import (
     with_names,
 )
 from skcausalmiss._sklearn import StrOptions, fit_context
-from skcausalmiss._table import MIN_ROWS, read_table
-from skcausalmiss._table._messages import listing, name_columns
+from skcausalmiss._table import MIN_ROWS, listing, name_columns, read_table
 from skcausalmiss._torch import Seed
 from skcausalmiss._warn import warn
 

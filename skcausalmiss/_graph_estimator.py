@@ -15,8 +15,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcausalmiss import _export
 from skcausalmiss._graph import Edges
-from skcausalmiss._knowledge import Knowledge, column_index
-from skcausalmiss._table import Schema
+from skcausalmiss._knowledge import Knowledge
+from skcausalmiss._table import Schema, column_index
 from skcausalmiss._torch import Device, Seed
 
 if TYPE_CHECKING:

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import difflib
-import reprlib
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, fields
 from functools import cache
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -15,13 +12,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from skcausalmiss._constraints import Constraints, precedence
 from skcausalmiss._graph import Edges, ancestors, compose
+from skcausalmiss._table import as_column, brief, column_index
 
 # Users write these in many shapes. Once a Knowledge is built, they are tuples.
 Columns = Any
 Pairs = Any
-
-_SHORT = reprlib.Repr()
-_SHORT.maxstring = 60
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -99,7 +94,7 @@ class Knowledge:
 
     def __repr__(self) -> str:
         given = (f.name for f in fields(self) if getattr(self, f.name) != f.default)
-        arguments = (f"{name}={_SHORT.repr(getattr(self, name))}" for name in given)
+        arguments = (f"{name}={brief(getattr(self, name))}" for name in given)
         return f"{type(self).__name__}({', '.join(arguments)})"
 
     @classmethod
@@ -212,45 +207,11 @@ class Knowledge:
         )
 
 
-def column_index(column: Hashable, names: Sequence[Hashable]) -> int:
-    """Return the position of a column that is given by name or by position.
-
-    ``names`` holds the table's labels, or 0 to d - 1 if it has none. Where other integers are
-    labels, an integer is never a position, as in pandas.
-    """
-    names = list(names)
-    column = _as_column(column)
-    if column in names:
-        return names.index(column)
-    unnamed = names == list(range(len(names)))
-    if isinstance(column, int) and (unnamed or not any(isinstance(n, Integral) for n in names)):
-        if -len(names) <= column < len(names):
-            return column % len(names)
-        raise ValueError(f"There is no column {column}: positions run from 0 to {len(names) - 1}.")
-    if unnamed:
-        raise ValueError(
-            f"The column {column!r} is given by name, but X has no column names. Give its "
-            "position, or pass a DataFrame (in a Pipeline, call set_output(transform='pandas'))."
-        )
-    spellings = {str(name).casefold(): name for name in names}
-    close = difflib.get_close_matches(str(column).casefold(), spellings, n=1)
-    if close:
-        raise ValueError(f"There is no column {column!r}. Did you mean {spellings[close[0]]!r}?")
-    raise ValueError(f"There is no column {column!r}. The columns are {_SHORT.repr(names)}.")
-
-
 def as_columns(value: Any, parameter: str) -> tuple[Hashable, ...]:
     """Read one column, or several."""
     if isinstance(value, Set):
         value = sorted(value, key=repr)
-    return tuple(map(_as_column, _as_list(value, parameter)))
-
-
-def _as_column(value: Any) -> Hashable:
-    column = value.item() if isinstance(value, np.generic) else value
-    if isinstance(column, bool) or not isinstance(column, Hashable):
-        raise ValueError(f"A column is given by its name or its position, not by {value!r}.")
-    return column
+    return tuple(map(as_column, _as_list(value, parameter)))
 
 
 def _is_collection(value: Any) -> bool:
@@ -259,7 +220,7 @@ def _is_collection(value: Any) -> bool:
 
 def _as_list(value: Any, parameter: str) -> list[Any]:
     if isinstance(value, Mapping):
-        raise ValueError(f"`{parameter}` takes a list, not the mapping {_SHORT.repr(value)}.")
+        raise ValueError(f"`{parameter}` takes a list, not the mapping {brief(value)}.")
     if value is None:
         return []
     return list(value) if _is_collection(value) else [value]
@@ -285,7 +246,7 @@ def _as_pairs(value: Any, parameter: str) -> tuple[tuple[Hashable, ...], ...]:
         if isinstance(pair, Set) or not _is_collection(pair) or len(pair) != 2:
             raise ValueError(
                 f"`{parameter}` takes ordered pairs, cause first, such as [('age', 'bmi')]. "
-                f"Got {_SHORT.repr(pair)}."
+                f"Got {brief(pair)}."
             )
     return tuple(as_columns(pair, parameter) for pair in pairs)
 

@@ -17,8 +17,7 @@ from skcausalmiss._function_discovery import FunctionDiscovery
 from skcausalmiss._graph import Edges
 from skcausalmiss._graph_estimator import GraphEstimator
 from skcausalmiss._search.foreign import are_slopes, as_dag, checked_matrix, with_names
-from skcausalmiss._table import Scaling
-from skcausalmiss._table._messages import name_columns
+from skcausalmiss._table import Scaling, name_columns
 
 MAX_DRIFT = 0.01  # in standard deviations: room for an imputer that computes in float32
 WRAP_IT = (

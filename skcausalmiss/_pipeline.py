@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from skcausalmiss._graph_estimator import GraphEstimator
-from skcausalmiss._table._containers import as_table
+from skcausalmiss._table import as_table
 
 Kind = TypeVar("Kind", bound=GraphEstimator)
 

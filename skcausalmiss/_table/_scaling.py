@@ -9,7 +9,7 @@ import numpy as np
 from skcausalmiss._table._canonical import canonical_order
 from skcausalmiss._table._column_scale import ColumnScale
 from skcausalmiss._table._dependence import Relation, find_relations
-from skcausalmiss._table._messages import listing, name_columns
+from skcausalmiss._table._messages import listing, name_columns, set_aside_message
 from skcausalmiss._table._outliers import OutlierRule, widening
 from skcausalmiss._table._profile import Profile, in_reaches, rows_with_suspects
 from skcausalmiss._table._screening import screen
@@ -208,7 +208,7 @@ def _warnings(
         reason = f"the values duplicate or follow exactly from other columns ({details})"
         by_reason[reason] = [relation.target for relation in relations]
     messages = [
-        f"Set aside {name_columns(names[j] for j in columns)}, with no edges: {reason}."
+        set_aside_message((names[j] for j in columns), reason)
         for reason, columns in by_reason.items()
     ]
     if errors.any():

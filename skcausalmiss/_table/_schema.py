@@ -2,8 +2,6 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -19,6 +17,7 @@ from skcausalmiss._table._containers import (
     split,
 )
 from skcausalmiss._table._messages import name_columns
+from skcausalmiss._table._names import column_index
 
 MIN_ROWS = 10
 MAX_COLUMNS = 500
@@ -136,6 +135,12 @@ def read_table(
     return values, schema
 
 
+def without_empty_rows(values: np.ndarray) -> np.ndarray:
+    """Return the rows that have an observed cell. If that is all of them, nothing is copied."""
+    empty = np.isnan(values).all(axis=1)
+    return values[~empty] if empty.any() else values
+
+
 def _validate(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:
     """Check the shape and the names, before any cell is copied."""
     table = as_table(X)
@@ -173,15 +178,9 @@ def _codes_by_column(missing_values: Any, names: list[Hashable]) -> list[tuple]:
         return [as_codes(missing_values)] * len(names)
     codes: list[tuple] = [()] * len(names)
     for key, given in missing_values.items():
-        codes[_position(key, names)] += as_codes(given)
+        try:
+            position = column_index(key, names)
+        except ValueError as error:
+            raise ValueError(f"Cannot read missing_values. {error}") from None
+        codes[position] += as_codes(given)
     return codes
-
-
-def _position(key: Hashable, names: list[Hashable]) -> int:
-    if key in names:
-        return names.index(key)
-    if isinstance(key, Integral) and 0 <= int(key) < len(names):
-        return int(key)
-    close = get_close_matches(str(key), [name for name in names if isinstance(name, str)], n=1)
-    hint = f"Did you mean {close[0]!r}?" if close else f"It has {name_columns(names)}."
-    raise ValueError(f"missing_values names {name_columns([key])}, which X does not have. {hint}")

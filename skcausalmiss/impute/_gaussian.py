@@ -20,7 +20,7 @@ from skcausalmiss._model.em import StochasticEM
 from skcausalmiss._model.model import CausalModel
 from skcausalmiss._model.table import GappyTable
 from skcausalmiss._sklearn import fit_context
-from skcausalmiss._table import MIN_ROWS, Scaling, read_table
+from skcausalmiss._table import MIN_ROWS, Scaling, read_table, without_empty_rows
 from skcausalmiss._torch import Device, Random, Seed, resolve_device
 
 PARAMETER_DRAWS = 20
@@ -113,7 +113,7 @@ class GaussianImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         values, self._schema = read_table(
             self, X, missing_values=self.missing_values, min_rows=MIN_ROWS
         )
-        values = values[~np.isnan(values).all(axis=1)]
+        values = without_empty_rows(values)
         constraints = (self.knowledge or Knowledge()).resolve(self._schema.names)
         self._scaling = scaling = Scaling.fit(values, self._schema.names)
         self._model: CausalModel | None = None

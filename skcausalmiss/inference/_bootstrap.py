@@ -21,8 +21,7 @@ from tqdm.auto import tqdm
 
 from skcausalmiss._pipeline import fit_steps
 from skcausalmiss._sklearn import HasMethods, Interval, validate_params
-from skcausalmiss._table._containers import as_table
-from skcausalmiss._table._messages import name_columns
+from skcausalmiss._table import as_table, name_columns
 from skcausalmiss._torch import Random, Seed
 from skcausalmiss._warn import warn
 from skcausalmiss.inference._estimates import Estimates

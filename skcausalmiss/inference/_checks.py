@@ -18,7 +18,7 @@ from skcausalmiss._model.model import CausalModel
 from skcausalmiss._model.table import GappyTable
 from skcausalmiss._pipeline import run_steps, split_steps
 from skcausalmiss._sklearn import Interval, validate_params
-from skcausalmiss._table._messages import listing
+from skcausalmiss._table import listing, without_empty_rows
 from skcausalmiss.inference._evidence import (
     MIN_TEST_ROWS,
     Dependence,
@@ -139,7 +139,7 @@ def check_assumptions(estimator: Any, X: Any, *, alpha: float = 0.05) -> pd.Data
     check_is_fitted(fitted)
     seen, lost_names = run_steps(transformers, X, fit=False)
     values = fitted._schema.read(fitted, seen)
-    values = values[~np.isnan(values).all(axis=1)]
+    values = without_empty_rows(values)
     names: Sequence[Hashable] = lost_names or fitted._schema.names
     columns, model = fitted._columns, fitted._model
     findings = [_set_aside(name) for j, name in enumerate(names) if j not in columns]

@@ -12,7 +12,8 @@ import pandas as pd
 from sklearn.utils import check_scalar
 
 from skcausalmiss._graph_estimator import GraphEstimator
-from skcausalmiss._knowledge import Knowledge, column_index
+from skcausalmiss._knowledge import Knowledge
+from skcausalmiss._table import column_index
 from skcausalmiss.inference._estimates import Estimates
 from skcausalmiss.inference._paths import frequent_paths, path_weights
 

@@ -15,8 +15,7 @@ from sklearn.base import BaseEstimator
 
 from skcausalmiss._labels import distinct_texts, percent
 from skcausalmiss._pipeline import fitted_step, run_steps
-from skcausalmiss._table import read_table
-from skcausalmiss._table._containers import as_table, column_names, is_numeric_array, split
+from skcausalmiss._table import as_table, column_names, is_numeric_array, read_table, split
 from skcausalmiss.plotting._canvas import LITERAL, axes_size, text_sizes
 
 _MOST_BANDS = 400

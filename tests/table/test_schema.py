@@ -179,6 +179,13 @@ def test_a_misspelt_column_gets_a_suggestion():
         read(pd.DataFrame({"glucose": [1]}), {"glucos": 0})
 
 
+def test_an_integer_is_a_label_where_the_labels_are_integers():
+    X = pd.DataFrame([[9, 9, 0]], columns=[1, 2, 3])
+    assert_array_equal(read(X, {1: 9})[0], [[nan, 9, 0]])
+    with pytest.raises(ValueError, match=r"missing_values.*no column 0"):
+        read(X, {0: 9})
+
+
 def test_new_rows_are_read_as_at_fit():
     estimator = BaseEstimator()
     X = pd.DataFrame({"sex": ["f", "m"], "age": [30, 40]})
