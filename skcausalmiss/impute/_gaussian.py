@@ -115,7 +115,8 @@ class GaussianImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         )
         values = without_empty_rows(values)
         constraints = (self.knowledge or Knowledge()).resolve(self._schema.names)
-        self._scaling = scaling = Scaling.fit(values, self._schema.names)
+        causes = np.flatnonzero(constraints.indicator_required.any(axis=0)).tolist()
+        self._scaling = scaling = Scaling.fit(values, self._schema.names, keep=causes)
         self._model: CausalModel | None = None
         self._posterior: deque[CausalModel] = deque()
         if len(scaling.columns):

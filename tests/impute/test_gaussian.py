@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
+from skcausalmiss import Knowledge
 from skcausalmiss.impute import GaussianImputer
 
 COVARIANCE = np.array([[1.0, 0.6, 0.3], [0.6, 1.0, 0.5], [0.3, 0.5, 1.0]])
@@ -80,3 +81,12 @@ def test_units_and_column_order_change_nothing():
         for X in (TABLE[:300], (TABLE[:300] * unit + 5)[:, order])
     )
     assert_allclose((other - 5) / unit[order], plain[:, order], atol=1e-5)
+
+
+@pytest.mark.filterwarnings("error:Set aside")
+def test_a_required_cause_of_gaps_is_not_taken_for_an_id():
+    day = np.arange(300.0)
+    table = np.column_stack([day, day / 50 + COMPLETE[:300, 0]])
+    table[np.random.default_rng(0).random(300) < day / 500, 1] = np.nan
+    imputer = GaussianImputer(knowledge=Knowledge(required_missingness=(0, 1)), random_state=0)
+    assert imputer.fit(table).transform([[250, np.nan]])[0, 1] == pytest.approx(5, abs=0.4)
