@@ -155,6 +155,10 @@ class GraphEstimator(BaseEstimator, metaclass=ABCMeta):
         """
         return _export.to_dagitty(self._named_graph(missingness))
 
+    def __sklearn_is_fitted__(self) -> bool:
+        # scikit-learn's default is satisfied by n_features_in_, which a failed fit leaves behind.
+        return hasattr(self, "causal_order_")
+
     def _named_graph(self, missingness: bool) -> nx.DiGraph:
         if missingness:
             raise ValueError(

@@ -195,6 +195,13 @@ def test_results_need_a_fit(discoverer):
         discoverer.get_edges()
 
 
+def test_a_failed_fit_is_no_fit(discoverer):
+    with pytest.raises(ValueError, match="no column 'z'"):
+        discoverer.set_params(knowledge=Knowledge(roots="z")).fit(TABLE)
+    with pytest.raises(NotFittedError):
+        discoverer.get_edges()
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 def test_cuda_gives_the_same_graph(fitted):
     on_cuda = clone(fitted).set_params(device="cuda").fit(TABLE)
