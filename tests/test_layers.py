@@ -1,0 +1,65 @@
+"""The imports keep to the layers of doc/code_map.rst."""
+
+import ast
+import subprocess
+import sys
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+import skcausalmiss
+
+PACKAGE = Path(skcausalmiss.__file__).parent
+LAYERS = [
+    "_sklearn _torch _warn _labels",
+    "_table _graph _knowledge _constraints",
+    "_model",
+    "_search _rl impute",
+    "_graph_estimator _base _summary _export _pipeline",
+    "_mlingam _encoder_rl _impute_then_discover _parts _direct_lingam _function_discovery",
+    "inference plotting datasets metrics __init__",
+]
+LAYER = {part: number for number, layer in enumerate(LAYERS) for part in layer.split()}
+MODULES = {
+    ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in PACKAGE.rglob("*.py")
+}
+
+
+def imported_by(path):
+    """Yield the package's modules that a file imports, inside its functions too."""
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            for alias in node.names:
+                package, _, name = (prefix + alias.name).partition(".")
+                if package == "skcausalmiss":
+                    yield name if name in MODULES else name.rpartition(".")[0] or "__init__"
+
+
+IMPORTS = {module: set(imported_by(path)) for module, path in MODULES.items()}
+
+
+def layer_of(module):
+    return LAYER[module.partition(".")[0]]
+
+
+def test_no_module_imports_from_a_layer_above_it():
+    assert "_base" in IMPORTS["_mlingam"]
+    assert not [(a, b) for a in IMPORTS for b in IMPORTS[a] if layer_of(b) > layer_of(a)]
+
+
+def test_datasets_and_metrics_need_no_model():
+    users = [module for module in IMPORTS if module.startswith(("datasets", "metrics"))]
+    needed = {b for a in users for b in IMPORTS[a]} - set(users)
+    assert max(map(layer_of, needed)) < LAYER["_model"]
+
+
+def test_there_is_no_cycle():
+    assert set(TopologicalSorter(IMPORTS).static_order()) == set(MODULES)
+
+
+def test_slow_libraries_wait_for_their_first_use():
+    script = "import sys, skcausalmiss.impute, skcausalmiss.inference; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=PACKAGE.parent, text=True)
+    assert "skcausalmiss" in loaded.split()
+    assert not {"lingam", "matplotlib", "networkx"} & set(loaded.split())
