@@ -98,8 +98,10 @@ def _dagma(X: np.ndarray, settings: Settings) -> np.ndarray:
 def _notears(X: np.ndarray, settings: Settings) -> np.ndarray:
     from castle.algorithms import Notears
 
+    # Its loss reads only the covariance, so a few rows with the same one save it most of its time.
+    root = np.linalg.cholesky(X.shape[1] * np.cov(X.T, bias=True)).T
     model = Notears()
-    model.learn(X)
+    model.learn(np.vstack([root, -root]))
     return np.asarray(model.causal_matrix).T
 
 
