@@ -247,7 +247,9 @@ class ImputeThenDiscover(BaseDiscovery):
         """Give the model of ``em`` the weights of Rubin's rules, and publish their errors."""
         if self.imputer is None and em.has_gaps:
             cheap = min(REDRAWN_CELLS // task.table.values.numel(), MAX_REDRAWS)
-            chain = islice(graph_chain(em), max(self.n_imputations, MIN_REDRAWS, cheap))
+            burn_in = max(cheap - MIN_REDRAWS, 0) // 2
+            n_redraws = max(self.n_imputations, MIN_REDRAWS, cheap)
+            chain = islice(graph_chain(em), burn_in, burn_in + n_redraws)
             completions = (draws for _, draws in chain)
         else:
             completions = (_completed(task, fill)[em.shuffle] for fill in fills)

@@ -51,16 +51,17 @@ def test_rubins_rules_match_a_direct_computation():
     assert equations.weights[2, 0] == pytest.approx(np.mean(odds), abs=0.01)
 
 
-def test_intervals_hold_where_gaps_follow_the_effect():
-    errors = []
-    for seed in range(6):
+def test_errors_are_of_the_stated_size_under_mar():
+    ratios = []
+    for seed in range(8):
         rng = np.random.default_rng(seed)
-        cause, noise = rng.exponential(size=(2, 1500))
+        cause, noise = rng.uniform(-2, 2, size=(2, 1000))
         X = np.column_stack([cause, cause + noise])
-        X[X[:, 1] + rng.logistic(size=1500) > 3.5, 0] = np.nan
-        model = fit(X, n_imputations=1, knowledge=Knowledge(roots=0), random_state=seed)
-        errors.append((model.adjacency_matrix_[1, 0] - 1) / model.standard_errors_[1, 0])
-    assert 0.4 < np.sqrt(np.mean(np.square(errors))) < 1.7
+        X[X[:, 1] + rng.logistic(size=1000) > 1.5, 0] = np.nan
+        knowledge = Knowledge(roots=0, forbidden_missingness=(0, 0))
+        model = fit(X, n_imputations=1, knowledge=knowledge, random_state=seed)
+        ratios.append((model.adjacency_matrix_[1, 0] - 1) / model.standard_errors_[1, 0])
+    assert 0.4 < np.sqrt(np.mean(np.square(ratios))) < 1.7
 
 
 def test_gaps_widen_the_standard_errors():

@@ -26,6 +26,7 @@ from skcausalmiss._torch import Random
 # The sweeps between two draws that are handed out. There are more where EM is slow.
 GAUSSIAN_SWEEPS = 4
 GRAPH_SWEEPS = 2
+NOISE_STEPS = 12  # a mixture's tails settle slowly, and MAR draws lean on them
 PRIOR_ROWS = 2  # keeps the posterior proper where a column is hardly ever observed
 
 Chain = Iterator[tuple[CausalModel, Tensor]]
@@ -58,7 +59,7 @@ def graph_chain(em: StochasticEM) -> Chain:
     def refit_to_resample(model: CausalModel, x: Tensor) -> tuple[Equations, Noise]:
         rows = x[torch.as_tensor(em.random.numpy.integers(n, size=n))]
         equations, sample = estimate(rows), rows[:NOISE_ROWS]
-        return equations, model.noise.refit(sample - equations.predict(sample), n, steps=3)
+        return equations, model.noise.refit(sample - equations.predict(sample), n, NOISE_STEPS)
 
     return _augment(em, em.model, refit_to_resample, GRAPH_SWEEPS)
 
