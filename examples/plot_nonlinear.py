@@ -37,7 +37,8 @@ print(*problems["finding"], *problems["advice"].unique(), sep="\n")
 # Curves
 # ------
 # :class:`~skcausalmiss.EncoderRLDiscovery` chooses the family of equations from the data. A curved
-# edge has no single slope: its number is a strength, with the sign of the trend.
+# edge has no single slope: its number is a strength, with the sign of the trend. A hump has no
+# trend, so its sign is arbitrary.
 curved = EncoderRLDiscovery(random_state=0).fit(df)
 print(curved.regression_)
 
