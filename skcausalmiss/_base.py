@@ -20,7 +20,6 @@ from skcausalmiss import _summary
 from skcausalmiss._constraints import Constraints
 from skcausalmiss._graph import Edges, topological_order
 from skcausalmiss._graph_estimator import GraphEstimator
-from skcausalmiss._knowledge import Knowledge
 from skcausalmiss._model.completion import draw_completions, fill_with_means
 from skcausalmiss._model.em import StochasticEM
 from skcausalmiss._model.model import CausalModel
@@ -28,7 +27,7 @@ from skcausalmiss._model.posterior import log_likelihood
 from skcausalmiss._model.simulation import EFFECT_DRAWS, total_effects
 from skcausalmiss._model.table import GappyTable
 from skcausalmiss._sklearn import Interval, fit_context
-from skcausalmiss._table import MIN_ROWS, Scaling, read_table, without_empty_rows
+from skcausalmiss._table import Scaling, without_empty_rows
 from skcausalmiss._torch import Random, Seed, resolve_device
 from skcausalmiss._warn import warn
 
@@ -277,12 +276,9 @@ class BaseDiscovery(OneToOneFeatureMixin, TransformerMixin, GraphEstimator):
 
     def _read(self, X: Any) -> tuple[np.ndarray, Constraints]:
         """Read the table for `fit`; return its rows that are not empty, and what to obey."""
-        values, self._schema = read_table(
-            self, X, missing_values=self.missing_values, min_rows=MIN_ROWS
-        )
+        values, constraints = self._start_fit(X, self.missing_values)
         self._counts = _summary.Counts.of(np.isnan(values))
         values = without_empty_rows(values)
-        constraints = (self.knowledge or Knowledge()).resolve(self._schema.names)
         named = constraints.in_required_links() | constraints.indicator_required.any(axis=0)
         self._scaling = Scaling.fit(values, self._schema.names, keep=np.flatnonzero(named).tolist())
         self._columns = self._scaling.columns

@@ -19,7 +19,7 @@ from skcausalmiss._search.direct import direct_lingam, regressionwise_lingam
 from skcausalmiss._search.orientation import oriented_edges
 from skcausalmiss._search.scores import NodeScores
 from skcausalmiss._sklearn import StrOptions, fit_context
-from skcausalmiss._table import MIN_ROWS, name_columns, read_table, set_aside_message
+from skcausalmiss._table import MIN_ROWS, name_columns, set_aside_message
 from skcausalmiss._torch import Device, Seed, resolve_device
 from skcausalmiss._warn import warn
 
@@ -113,11 +113,8 @@ class DirectLiNGAM(GraphEstimator):
             The fitted estimator.
         """
         device = resolve_device(self.device)
-        values, self._schema = read_table(
-            self, X, missing_values=self.missing_values, min_rows=MIN_ROWS
-        )
+        values, constraints = self._start_fit(X, self.missing_values)
         names = self._schema.names
-        constraints = (self.knowledge or Knowledge()).resolve(names)
         rows = self._complete_rows(values)
         scale = _standardise(values, rows)
         columns = self._columns = _usable_columns(

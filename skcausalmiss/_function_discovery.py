@@ -21,7 +21,7 @@ from skcausalmiss._search.foreign import (
     with_names,
 )
 from skcausalmiss._sklearn import StrOptions, fit_context
-from skcausalmiss._table import MIN_ROWS, listing, name_columns, read_table
+from skcausalmiss._table import listing, name_columns
 from skcausalmiss._torch import Seed
 from skcausalmiss._warn import warn
 
@@ -125,9 +125,8 @@ class FunctionDiscovery(GraphEstimator):
         self
             The fitted estimator.
         """
-        values, self._schema = read_table(self, X, min_rows=MIN_ROWS)
+        values, constraints = self._start_fit(X)
         names, self._columns = self._schema.names, np.arange(values.shape[1])
-        constraints = (self.knowledge or Knowledge()).resolve(names)
         if (gaps := np.isnan(values).any(axis=0)).any():
             raise ValueError(
                 f"X has gaps (NaN) in {name_columns(names[j] for j in np.flatnonzero(gaps))}. "

@@ -1,4 +1,4 @@
-"""What every estimator of a graph shares: handing out the graph."""
+"""What every estimator of a graph shares: reading the table, and handing out the graph."""
 
 from __future__ import annotations
 
@@ -14,9 +14,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from skcausalmiss import _export
+from skcausalmiss._constraints import Constraints
 from skcausalmiss._graph import Edges
 from skcausalmiss._knowledge import Knowledge
-from skcausalmiss._table import Schema, column_index
+from skcausalmiss._table import MIN_ROWS, Schema, column_index, read_table
 from skcausalmiss._torch import Device, Seed
 
 if TYPE_CHECKING:
@@ -158,6 +159,13 @@ class GraphEstimator(BaseEstimator, metaclass=ABCMeta):
     def __sklearn_is_fitted__(self) -> bool:
         # scikit-learn's default is satisfied by n_features_in_, which a failed fit leaves behind.
         return hasattr(self, "causal_order_")
+
+    def _start_fit(self, X: Any, missing_values: Any = np.nan) -> tuple[np.ndarray, Constraints]:
+        """Read the table and the knowledge. The estimator is unfitted until the order is set."""
+        # If this fit fails, an earlier one's graph must not show under the new table's names.
+        self.__dict__.pop("causal_order_", None)
+        values, self._schema = read_table(self, X, missing_values=missing_values, min_rows=MIN_ROWS)
+        return values, (self.knowledge or Knowledge()).resolve(self._schema.names)
 
     def _named_graph(self, missingness: bool) -> nx.DiGraph:
         if missingness:

@@ -2,6 +2,7 @@
 
 import pickle
 import random
+from copy import deepcopy
 
 import networkx as nx
 import numpy as np
@@ -195,7 +196,9 @@ def test_results_need_a_fit(discoverer):
         discoverer.get_edges()
 
 
-def test_a_failed_fit_is_no_fit(discoverer):
+@pytest.mark.parametrize("was_fitted", [False, True])
+def test_a_failed_fit_is_no_fit(fitted, was_fitted):
+    discoverer = deepcopy(fitted) if was_fitted else clone(fitted)
     with pytest.raises(ValueError, match="no column 'z'"):
         discoverer.set_params(knowledge=Knowledge(roots="z")).fit(TABLE)
     with pytest.raises(NotFittedError):
