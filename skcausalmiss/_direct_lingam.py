@@ -17,10 +17,10 @@ from skcausalmiss._knowledge import Knowledge
 from skcausalmiss._model.regression import Indices, Moments
 from skcausalmiss._search.direct import direct_lingam, regressionwise_lingam
 from skcausalmiss._search.orientation import oriented_edges
-from skcausalmiss._search.scores import NodeScores
+from skcausalmiss._search.scores import SHAPE_ROWS, NodeScores
 from skcausalmiss._sklearn import StrOptions, fit_context
 from skcausalmiss._table import MIN_ROWS, name_columns, set_aside_message
-from skcausalmiss._torch import Device, Seed, resolve_device
+from skcausalmiss._torch import Device, Random, Seed, resolve_device
 from skcausalmiss._warn import warn
 
 # An eigenvalue of the correlations below this is rounding: no regression can be solved there.
@@ -48,7 +48,7 @@ class DirectLiNGAM(GraphEstimator):
     device : str, int or torch.device, default="cpu"
         Where the pairwise step runs. ``"auto"`` takes a CUDA device if there is one.
     random_state : int or RandomState, default=None
-        Accepted as in lingam. The method draws no random numbers.
+        Accepted as in lingam. The result does not depend on it.
 
     Attributes
     ----------
@@ -203,6 +203,8 @@ def _usable_columns(z: Tensor, names: Sequence[Hashable], constraints: Constrain
 
 def _oriented(z: Tensor, edges: Edges, constraints: Constraints) -> Edges:
     """Judge the directions by the likelihood, in which binary columns are logistic nodes."""
+    if len(z) > SHAPE_ROWS:  # the scores take the first rows for a fair sample
+        z = z[Random(0, z.device).subset(len(z), len(z))]
     levels = torch.stack(list(z.aminmax(dim=0)))
     levels *= ((z == levels[0]) | (z == levels[1])).all(dim=0)
     return oriented_edges(NodeScores(z, Moments.of(z), len(z), levels, constraints, 0.0), edges)

@@ -163,3 +163,11 @@ def test_cuda_gives_the_same_weights(deletion):
     table, _ = ampute(X, rate=0.1, random_state=0)
     cpu, cuda = (DirectLiNGAM(deletion=deletion, device=d).fit(table) for d in ("cpu", "cuda"))
     assert_allclose(cuda.adjacency_matrix_, cpu.adjacency_matrix_)
+
+
+def test_sorting_a_long_table_does_not_make_a_wrong_direction_sure():
+    rng = np.random.default_rng(0)
+    dose = rng.uniform(-2, 2, 120_000)
+    X = np.column_stack([dose, rng.logistic(size=len(dose)) < 1.5 * dose])
+    edges = DirectLiNGAM().fit(X[X[:, 1].argsort()]).get_edges()
+    assert edges[["cause", "oriented"]].to_numpy().tolist() == [[1, False]]
