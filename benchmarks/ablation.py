@@ -1,87 +1,59 @@
-"""Show what each part of EncoderRLDiscovery contributes. Run it with --help for the options.
-
-Each table has 5000 rows of a linear model with equal noise variances, and loses 20% of its cells
-at random, as in Huang et al. (2020).
-"""
+"""Show what each part of EncoderRLDiscovery contributes: ``python -m benchmarks.ablation``."""
 
 import argparse
 import time
 import warnings
+from collections.abc import Iterator
 
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
+from benchmarks.methods import published
+from benchmarks.problems import RL_PAPER
+from benchmarks.report import rst_table
 from skcausalmiss import EncoderRLDiscovery
-from skcausalmiss.datasets import ampute, make_linear
-from skcausalmiss.metrics import fdr, shd, tpr
+from skcausalmiss.metrics import shd
 
-# The columns, the chance of an edge, the noise, and the paper's SHD.
-PROBLEMS = {
-    "gauss-12": (12, 0.5, "gaussian", 14),
-    "lingam-12": (12, 0.5, "power", 7),
-    "lingam-30": (30, 0.2, "power", 47),
-}
 VARIANTS = ["default", "policy", "policy-cold", "untrained", "published", "published-cold"]
 
 
-def published(n_columns, n_steps):
-    """Return the parameters of the paper's configuration."""
-    wide = {"token_size": 128, "initial_bias": -10} if n_columns >= 30 else {}
-    return {
-        "regression": "linear",
-        "criterion": "equal_variances",
-        "acyclicity": "penalty",
-        "refine": False,
-        "threshold": 0.3,
-        "n_layers": 6,
-        "max_iter": n_steps,
-        "n_iter_no_change": None,
-        **wide,
-    }
-
-
-def settings_of(variant, n_columns, options, policy_steps):
+def parameters(variant: str, as_published: dict, policy_steps: int | None) -> dict:
     """Return a variant's parameters. A cold one skips ImNet's pre-training."""
     name, _, cold = variant.partition("-")
-    settings = {
+    same_budget = {"max_iter": policy_steps, "n_iter_no_change": None}
+    chosen = {
         "default": {},
         "policy": {"refine": False},
-        "untrained": {
-            "refine": False,
-            "learning_rate": 0,
-            "max_iter": policy_steps,
-            "n_iter_no_change": None,
-        },
-        "published": published(n_columns, options.steps),
+        "untrained": {"refine": False, "learning_rate": 0, **same_budget},
+        "published": as_published,
     }[name]
-    return settings | ({"pretrain_iter": 0} if cold else {})
+    return chosen | ({"pretrain_iter": 0} if cold else {})
 
 
-def measure(problem, seed, options):
+def measure(name: str, seed: int, options: argparse.Namespace) -> Iterator[dict]:
     """Yield the figures of each variant on one table."""
-    d, density, noise, _ = PROBLEMS[problem]
-    shape = {"edge_probability": density, "weight_range": (0.5, 2.0), "noise_scale": 1.0}
-    complete, truth = make_linear(5000, d, noise=noise, random_state=seed, **shape)
-    X, _ = ampute(complete, rate=0.2, random_state=seed)
-    policy_steps = None
-    for variant in (variant for variant in VARIANTS if variant in options.variants):
-        settings = settings_of(variant, d, options, policy_steps)
+    problem, policy_steps = RL_PAPER[name], None
+    X, _, truth = problem.draw(seed)
+    as_published = {"regression": problem.regression, **published(X.shape[1], options.steps)}
+    for variant in sorted(options.variants, key=VARIANTS.index):
+        model = EncoderRLDiscovery(device=options.device, random_state=seed)
         start = time.process_time()
-        model = EncoderRLDiscovery(random_state=seed, device=options.device, **settings).fit(X)
+        model.set_params(**parameters(variant, as_published, policy_steps)).fit(X)
         if variant == "policy":
             policy_steps = model.n_iter_
         yield {
             "variant": variant,
-            **{m.__name__: m(truth, model.adjacency_matrix_) for m in (shd, fdr, tpr)},
+            "SHD": shd(truth, model.adjacency_matrix_),
             "graphs": model.n_iter_ * model.batch_size,
-            "cpu seconds": time.process_time() - start,
+            "CPU seconds": time.process_time() - start,
         }
 
 
-def main():
+def main() -> None:
     """Print a table of means for each problem."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--problems", nargs="+", choices=PROBLEMS, default=list(PROBLEMS))
+    linear = [name for name, problem in RL_PAPER.items() if problem.regression == "linear"]
+    parser.add_argument("--problems", nargs="+", choices=RL_PAPER, default=linear)
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=VARIANTS)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--steps", type=int, default=2000, help="of the published configuration")
@@ -90,14 +62,11 @@ def main():
     if "untrained" in options.variants and "policy" not in options.variants:
         parser.error("untrained gets as many graphs as policy took, so it needs that variant")
     warnings.simplefilter("ignore", ConvergenceWarning)
-    for problem in options.problems:
-        records = [row for seed in range(options.seeds) for row in measure(problem, seed, options)]
+    for name in options.problems:
+        records = [row for seed in range(options.seeds) for row in measure(name, seed, options)]
         runs = pd.DataFrame(records).groupby("variant", sort=False)
-        table = runs.mean().round(2).assign(each=runs["shd"].agg(list))
-        print(
-            f"\n{problem} (the paper's SHD: {PROBLEMS[problem][-1]})\n{table.to_string()}",
-            flush=True,
-        )
+        table = runs.mean().round(1).astype({"graphs": int}).assign(each=runs["SHD"].agg(list))
+        print(f"\n{name}\n\n{rst_table(table.reset_index())}", flush=True)
 
 
 if __name__ == "__main__":

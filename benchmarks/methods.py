@@ -37,6 +37,7 @@ def published(n_columns: int, steps: int) -> dict:
         "acyclicity": "penalty",
         "refine": False,
         "threshold": 0.3,
+        "n_layers": 6,
         "max_iter": steps,
         "n_iter_no_change": None,
         **({"token_size": 128, "initial_bias": -10} if n_columns >= 30 else {}),

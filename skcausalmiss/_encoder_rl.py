@@ -115,7 +115,7 @@ class EncoderRLDiscovery(BaseDiscovery):
         Whether the Gaussian process reads the parents one by one or together.
     warped_ : bool
         Whether the graph was sought with the columns' heavy tails pulled in.
-    reward_curve_ : ndarray of shape (n_iter_,)
+    reward_curve_ : ndarray of shape (``n_iter_``,)
         The mean reward of the graphs sampled at each step, for one row. It shifts a little when
         the gaps are drawn anew.
     n_iter_ : int
@@ -271,7 +271,8 @@ class EncoderRLDiscovery(BaseDiscovery):
         Return the graph, the latest score, and whether the graph had stopped improving.
         """
         regression, edges = pilot.regression, pilot.edges
-        if self.refine:
+        if self.refine and regression.name == "linear":
+            # A curved pilot is rougher, and its draws would hold on to its mistakes.
             _redraw(em, regression, edges)
         n_rounds, n_stable, is_steady = 0, 0, False
         while True:

@@ -159,6 +159,14 @@ def test_after_one_step_the_graph_is_a_dag_that_obeys_the_knowledge(regression, 
     assert (other_cause, other_effect) not in edges_of(model)
 
 
+def test_more_required_parents_than_a_curve_takes_leave_only_lines():
+    X = np.random.default_rng(0).uniform(size=(60, 12))
+    knowledge = Knowledge(required=[(cause, 0) for cause in range(1, 12)])
+    assert np.count_nonzero(fit(X, knowledge=knowledge, max_iter=1).adjacency_matrix_[0]) == 11
+    with pytest.raises(ValueError, match="requires 11 parents"):
+        fit(X, regression="gp", knowledge=knowledge)
+
+
 def test_running_out_of_time_warns_and_the_bar_shows_the_steps(capsys):
     with pytest.warns(ConvergenceWarning):
         model = fit(GAUSSIAN, regression="linear", max_time=1e-9, verbose=True)

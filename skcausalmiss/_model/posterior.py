@@ -21,7 +21,7 @@ from skcausalmiss._model.simulation import fixed_uniforms, simulate
 from skcausalmiss._model.table import GappyTable, binary_values, high_probability
 
 LINEAR_DRAWS = 64
-NONLINEAR_DRAWS = 512
+NONLINEAR_DRAWS = 128
 BLOCK_CELLS = 2**19
 
 

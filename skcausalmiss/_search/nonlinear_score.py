@@ -165,10 +165,9 @@ def candidate_parents(
     priority += 10 * constraints.required
     possible = constraints.allowed & ~constraints.precedes.T
     ranking = np.argsort(-priority, axis=1, kind="stable")
-    sizes = np.maximum(constraints.required.sum(axis=1), MAX_CANDIDATES)
     return [
-        np.sort(row[mask[row]][:size])
-        for row, mask, size in zip(ranking, possible, sizes, strict=True)
+        np.sort(row[mask[row]][:MAX_CANDIDATES])
+        for row, mask in zip(ranking, possible, strict=True)
     ]
 
 

@@ -14,7 +14,7 @@ from skcausalmiss._graph import Edges
 from skcausalmiss._model.em import StochasticEM
 from skcausalmiss._search.criterion import EQUAL, FREE, NON_GAUSSIAN, Criterion
 from skcausalmiss._search.likelihood import search
-from skcausalmiss._search.nonlinear_score import NonlinearScore, Rows
+from skcausalmiss._search.nonlinear_score import MAX_CANDIDATES, NonlinearScore, Rows
 from skcausalmiss._search.regressions import (
     KERNEL_ROWS,
     Linear,
@@ -47,6 +47,13 @@ class Pilot(NamedTuple):
 
 def choose_regression(em: StochasticEM, name: str, criterion: Criterion) -> Pilot:
     """Settle whichever of ``name`` and ``criterion`` is "auto". This uses up ``em``."""
+    if (most := em.constraints.required.sum(axis=1).max()) > MAX_CANDIDATES:
+        if name not in ("auto", "linear"):
+            raise ValueError(
+                f"The knowledge requires {most} parents of one column, but regression={name!r} "
+                f"takes at most {MAX_CANDIDATES}. Require fewer, or use regression='linear'."
+            )
+        name = "linear"
     # Gaussian draws in a linear non-Gaussian table would themselves look like curvature.
     search(em, iter(range(LINEAR_ROUNDS)))
     # The families are compared under the criterion that holds the other two.
