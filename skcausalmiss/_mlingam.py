@@ -13,6 +13,7 @@ from skcausalmiss._base import BaseDiscovery, Discovery, Task
 from skcausalmiss._knowledge import Knowledge
 from skcausalmiss._search.ipw import fit_by_weighting
 from skcausalmiss._search.likelihood import oriented, search
+from skcausalmiss._search.log_scale import search_with_tails_pulled_in
 from skcausalmiss._sklearn import Interval, StrOptions
 from skcausalmiss._torch import Device, Seed
 
@@ -120,5 +121,6 @@ class MLiNGAM(BaseDiscovery):
             return Discovery(em.model, missingness, oriented(em), 1, True)
         with tqdm(range(self.max_iter), desc="MLiNGAM", disable=not self.verbose) as rounds:
             n_iter, stable = search(em, iter(rounds))
+        search_with_tails_pulled_in(em, self.max_iter)
         missingness = em.mechanism_fitter.on_columns(em.model.mechanisms, em.draws)
         return Discovery(em.model, missingness, oriented(em), n_iter, stable)

@@ -57,6 +57,16 @@ def test_columns_that_hide_each_other_do_not_bias_the_weight():
     assert fit(X).adjacency_matrix_[1, 0] == pytest.approx(1.3, abs=0.12)
 
 
+def test_a_sharp_edged_cause_that_its_effect_hides_is_mar_and_unbiased():
+    rng = np.random.default_rng(0)
+    cause = rng.exponential(size=3000)
+    effect = cause + rng.exponential(size=3000)
+    hidden = rng.logistic(size=3000) < 2 * (effect - effect.mean()) / effect.std() - 1
+    model = fit(np.column_stack([np.where(hidden, np.nan, cause), effect]))
+    assert model.missingness_type_[0] == "MAR"
+    assert model.adjacency_matrix_[1, 0] == pytest.approx(1, abs=0.06)
+
+
 def test_binary_columns_are_causes_and_effects_with_gaps():
     problems = [simulate("MNAR", columns=5, seed=seed, n_binary=2) for seed in range(4)]
     assert np.mean([shd(truth, fit(X).adjacency_matrix_) for X, _, truth in problems]) <= 1
@@ -124,6 +134,14 @@ def test_a_collider_of_weak_gaussian_edges_is_not_trusted():
     noise = np.random.default_rng(0).normal(size=(1000, 3))
     X = noise @ [[1, 0.16, 0], [0, 1, 0], [0, 0.16, 1]]
     assert fit(X).get_edges().oriented.tolist() == [False, False]
+
+
+@pytest.mark.parametrize("seed", [2, 3])  # tables on which the linear likelihood alone errs
+def test_concentrations_keep_the_graph_of_their_logarithms(seed):
+    options = {"edge_probability": 0.5, "noise": "mixed", "weight_range": (0.5, 1)}
+    X, truth = make_linear(1000, 6, **options, random_state=seed)
+    X, _ = ampute(np.exp(1.1 * X / X.std(axis=0)), random_state=seed)
+    assert shd(truth, fit(X).adjacency_matrix_) == 0
 
 
 def test_a_warning_points_at_the_users_line():

@@ -145,12 +145,12 @@ class StochasticEM:
         self.thinning = self._needed_thinning()
         return models
 
-    def with_self_masking(self, column: int) -> StochasticEM:
-        """Return a separate chain in which ``column`` is the one parent of its own indicator."""
+    def toggle_self_masking(self, column: int) -> StochasticEM:
+        """Return a separate chain in which ``column`` alone explains its gaps, or not at all."""
         other = copy.copy(self)
         other.draws = self.draws.clone()
-        other.mechanism_fitter = self.mechanism_fitter.with_self_masking(column)
-        mechanisms = other.mechanism_fitter.restart(self.model.mechanisms, self.draws, column)
+        other.mechanism_fitter = fitter = self.mechanism_fitter.toggle_self_masking(column)
+        mechanisms = fitter.restart(self.model.mechanisms, self.draws, column)
         other.model = replace(self.model, mechanisms=mechanisms)
         other.thinning = other._needed_thinning()
         return other

@@ -31,7 +31,7 @@ class Logistic:
 
     ``design`` is (rows, columns) and ``outcomes`` is boolean (rows, targets). ``spans`` is a
     typical difference in each column. The rows, or each target's ``row_weights``, are scaled to
-    count as ``n_rows`` in all.
+    count as ``n_rows`` in all. Only the first `MAX_ROWS` are read, and count for their share.
     """
 
     def __init__(

@@ -128,17 +128,18 @@ class MechanismFitter:
             start[self.targets] |= (wald > self.penalty).cpu().numpy()
         return self._select(mechanisms, draws, pool, self.penalty, start)
 
-    def with_self_masking(self, column: int) -> MechanismFitter:
-        """Return a fitter that keeps ``column`` among the parents of its own indicator."""
+    def toggle_self_masking(self, column: int) -> MechanismFitter:
+        """Return a fitter that keeps ``column`` as a parent of its indicator, or no longer does."""
         other = copy.copy(self)
         other.required = self.required.copy()
-        other.required[column, column] = True
+        other.required[column, column] ^= True
         return other
 
     def restart(self, mechanisms: Mechanisms, draws: Tensor, column: int) -> Mechanisms:
-        """Fit one indicator to its required parents alone."""
+        """Fit one indicator after `toggle_self_masking`. Self-masking starts with no rivals."""
         targets = np.array([column])
-        fit = self.regression(draws).fit(targets, self.required[targets])
+        rivals = mechanisms.parents[targets] & self.pool[targets] & ~self.required[column, column]
+        fit = self.regression(draws).fit(targets, self.required[targets] | rivals)
         return _with_rows(mechanisms, targets, fit.coefficients)
 
     def unsupported(

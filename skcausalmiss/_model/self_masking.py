@@ -6,6 +6,8 @@ not, so the neighbours get the blame. Each suspect is therefore tried in a chain
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 
@@ -19,18 +21,35 @@ TRIAL_SWEEPS = 4
 
 
 def find_self_masking(em: StochasticEM, estimate: Estimate) -> bool:
-    """Adopt self-masking wherever it has the better penalised likelihood; say if it did."""
+    """Adopt self-masking where it has the better penalised likelihood; tell if anything changed."""
+    if _give_up_impure(em):
+        return True
     found = False
     for column in _suspects(em):
-        trial = em.with_self_masking(column)
+        trial = em.toggle_self_masking(column)
         # Both run equally long, or the trial would win just by being further converged.
         em.thinning = trial.thinning
-        costs = [_settled_cost(chain, estimate) for chain in (em, trial)]
         # Self-masking rests on the shape of the noise, so a tie goes to the other explanation.
-        if costs[1] < costs[0] - em.penalty:
+        if _settled_cost(trial, estimate) + em.penalty < _settled_cost(em, estimate):
             vars(em).update(vars(trial))
             found = True
     return found
+
+
+def _give_up_impure(em: StochasticEM) -> bool:
+    """Rule out any undeclared self-masking that has come to need other parents beside it.
+
+    Its weight then only makes up for what the mixture misses of a sharp-edged noise.
+    """
+    parents, knowledge = em.model.mechanisms.parents, em.constraints
+    has_rivals = (parents & ~em.mechanism_fitter.required)[:, : len(parents)].any(axis=1)
+    impure = parents.diagonal() & ~knowledge.indicator_required.diagonal() & has_rivals
+    for column in np.flatnonzero(impure):
+        vars(em).update(vars(em.toggle_self_masking(column)))
+    em.constraints = replace(
+        knowledge, indicator_allowed=knowledge.indicator_allowed & ~np.diag(impure)
+    )
+    return bool(impure.any())
 
 
 def _suspects(em: StochasticEM) -> Indices:

@@ -9,7 +9,7 @@ import numpy as np
 
 from skcausalmiss._graph import Edges, topological_order
 from skcausalmiss._model.em import StochasticEM
-from skcausalmiss._model.regression import Indices
+from skcausalmiss._model.regression import Indices, LeastSquares, Moments
 from skcausalmiss._model.self_masking import find_self_masking
 from skcausalmiss._search.heavy_tails import reselect_robustly
 from skcausalmiss._search.orientation import NodeCosts, oriented_edges
@@ -19,6 +19,9 @@ from skcausalmiss._search.scores import NodeScores
 
 SWEEPS = 3
 FINAL_SWEEPS = 5
+DRIFT = 6.0  # standard errors, of a table of at most DRIFT_ROWS
+DRIFT_ROWS = 10_000
+MAX_STRETCH = 9
 ORDER_ROWS = 5000  # the first order only has to be near: the reversals see more rows
 PILOT_ROWS = 20_000  # a much longer table is searched on this many rows first
 # The Gaussian draws lend weak edges a support that EM is slow to take back. So the first graph
@@ -40,19 +43,24 @@ def search(
         search(pilot, rounds, order)
         em.continue_from(pilot)
         rounds = chain([0], rounds)  # the pilot may have used them all
-        edges = em.model.edges
+        edges, moments = em.model.edges, pilot.moments
     else:
         if not em.recent:
             em.warm_up()
-        edges = _first_graph(em, order)
+        moments, edges = em.moments, _first_graph(em, order)
     changes: list[int] = []
-    stable = False
+    stable, stretch = False, 1
     for _ in rounds:
+        em.thinning *= stretch
         em.iterate(em.linear(edges), SWEEPS)
+        # A slow drift hides in a short round, so rounds grow longer for as long as there is one.
+        is_drifting = _weights_drift(em, edges, moments, DRIFT if stretch == 1 else DRIFT / 3)
+        stretch = 3 * stretch if is_drifting and stretch < MAX_STRETCH else 1
+        moments = em.moments
         n_changes = em.select_mechanisms()
         edges, earlier = improve_graph(em, edges), edges
         changes.append(n_changes + np.count_nonzero(edges != earlier))
-        stable = _is_stable(changes, np.count_nonzero(edges))
+        stable = stretch == 1 and _is_stable(changes, np.count_nonzero(edges))
         if stable := stable and (is_long or not find_self_masking(em, em.linear(edges))):
             break
     em.settle(em.efficient(reselect_robustly(em, edges)), FINAL_SWEEPS)
@@ -78,6 +86,15 @@ def improve_graph(em: StochasticEM, edges: Edges) -> Edges:
 def oriented(em: StochasticEM, scores: NodeCosts | None = None) -> Edges:
     """Return which edges of the fitted model the data orient; ``scores`` default to linear."""
     return oriented_edges(scores or node_scores(em), em.model.edges, em.overlap)
+
+
+def _weights_drift(em: StochasticEM, edges: Edges, earlier: Moments, limit: float) -> bool:
+    """Tell whether some equation has moved by ``limit`` standard errors since ``earlier``."""
+    now, nodes = LeastSquares(em.moments, em.n_rows), np.arange(len(edges))
+    fit = now.fit(nodes, edges)
+    step = fit.weights - LeastSquares(earlier, em.n_rows).fit(nodes, edges).weights
+    moved = ((step @ now.covariance * step).sum(dim=1) / now.residual_variance(fit)).sqrt()
+    return bool((moved[~em.table.binary] > limit / min(em.n_rows, DRIFT_ROWS) ** 0.5).any())
 
 
 def _is_stable(changes: list[int], n_edges: int) -> bool:

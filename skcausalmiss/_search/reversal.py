@@ -27,11 +27,6 @@ def graph_of_order(scores: NodeScores, order: Indices, start: Edges, allowed: Ed
     return scores.select(np.arange(len(order)), start, predecessors(order) & allowed)
 
 
-def total_cost(scores: NodeScores, edges: Edges) -> float:
-    """Return the penalised deviance of a graph."""
-    return scores.cost(np.arange(len(edges)), edges).sum()
-
-
 def reverse_edges(scores: NodeScores, edges: Edges, allowed: Edges) -> Edges:
     """Reverse single edges while that lowers the cost."""
     precedes = scores.constraints.precedes
