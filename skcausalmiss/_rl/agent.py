@@ -30,13 +30,17 @@ class FeatNet(nn.Module):
         self.values = dense(random, n_rows, WIDTH)
         self.names = nn.Parameter(random.normal(d, WIDTH))
         shape = {"d_model": WIDTH, "nhead": N_HEADS, "dim_feedforward": 4 * WIDTH, "dropout": 0.0}
-        self.layers = nn.Sequential(
-            *(seeded(nn.TransformerEncoderLayer, random, **shape) for _ in range(n_layers))
+        self.layers = nn.ModuleList(
+            seeded(nn.TransformerEncoderLayer, random, **shape) for _ in range(n_layers)
         )
 
     def forward(self, rows: Tensor) -> Tensor:
         """Return ``(d, WIDTH)`` features from ``(n_rows, d)`` values."""
-        return self.layers(self.values(rows.T / len(rows) ** 0.5) + self.names)
+        features = self.values(rows.T / len(rows) ** 0.5) + self.names
+        for layer in self.layers:
+            # Full steps through a deep stack would blur the variables into one.
+            features = features.lerp(layer(features), 1 / len(self.layers))
+        return features
 
 
 class Decoder(nn.Module):
