@@ -14,6 +14,8 @@ from skcausalmiss._model.logistic import Logistic, spans_of
 from skcausalmiss._model.noise import Noise
 from skcausalmiss._model.regression import LeastSquares, Moments
 
+BLOCK_ROWS = 8192
+
 
 class Equations(Protocol):
     """One equation for each column."""
@@ -76,14 +78,26 @@ def sharpened(
     by more than chance (Hausman's test) it is not, and least squares, the mean effect, stays.
     """
     moments, edges = Moments.of(draws), (equations.weights != 0).cpu().numpy()
-    residuals = draws - equations.predict(draws)
-    pull = noise.pull(residuals).double()
-    pull -= pull.mean(dim=0)
-    pull /= pull.square().mean(dim=0).clamp(min=1e-30)
-    fit = LeastSquares(moments, n_rows).fit(np.arange(len(edges)), edges)
-    slope = fit.slots.pack(pull.T @ draws / len(draws))
+    mean_pull, information, with_columns = (
+        torch.stack(parts).sum(dim=0) / len(draws)
+        for parts in zip(
+            *(_pull_sums(equations, noise, x) for x in draws.split(BLOCK_ROWS)), strict=True
+        )
+    )
+    information = (information - mean_pull.square()).clamp(min=1e-30)
+    regression = LeastSquares(moments, n_rows)
+    fit = regression.fit(np.arange(len(edges)), edges)
+    slope = fit.slots.pack(with_columns - mean_pull.outer(moments.mean)) / information[:, None]
     step = (fit.inverse @ slope[..., None])[..., 0]
-    statistic = n_rows * (step * slope).sum(dim=1) / residuals.square().mean(dim=0)
+    statistic = n_rows * (step * slope).sum(dim=1) / regression.residual_variance(fit)
     agrees = (statistic < 3 * fit.slots.used.sum(dim=1) + 10) & ~binary
     change = fit.slots.unpack(step, len(edges)).where(agrees[:, None], 0)
     return LinearEquations(equations.weights + change, equations.intercepts - change @ moments.mean)
+
+
+def _pull_sums(
+    equations: LinearEquations, noise: Noise, x: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Sum over some rows each noise's pull, its square, and its products with the columns."""
+    pull = noise.pull(x - equations.predict(x)).double()
+    return pull.sum(dim=0), pull.square().sum(dim=0), pull.T @ x

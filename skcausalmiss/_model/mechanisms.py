@@ -37,7 +37,7 @@ class Mechanisms:
         """Return mechanisms without parents. Even a complete column gets a chance of a gap."""
         n, d = missing.shape
         coefficients = missing.new_zeros(d, 2 * d + 1, dtype=torch.float64)
-        coefficients[:, -1] = ((missing.sum(dim=0).double() + 0.5) / (n + 1)).logit()
+        coefficients[:, -1] = ((missing.count_nonzero(dim=0).double() + 0.5) / (n + 1)).logit()
         return cls(coefficients)
 
     @property

@@ -24,7 +24,7 @@ from skcausalmiss._model.regression import Indices
 from skcausalmiss._model.table import GappyTable, binary_values
 from skcausalmiss._torch import Random
 
-BLOCK_CELLS = 2**19  # rows are swept in blocks, which bounds memory
+BLOCK_ROWS = 8192  # rows are swept in blocks, which bounds memory and suits the cache
 WANDERS = 2  # steps of a cell in each sweep, under non-linear equations
 
 
@@ -33,8 +33,8 @@ class Sampler:
 
     def __init__(self, table: GappyTable, random: Random) -> None:
         self.random = random
-        size = BLOCK_CELLS // table.values.shape[1]
-        self.blocks = [slice(start, start + size) for start in range(0, len(table), size)]
+        starts = range(0, len(table), BLOCK_ROWS)
+        self.blocks = [slice(start, start + BLOCK_ROWS) for start in starts]
         self.table = table
         self.groups = [group_by_gaps(table.unknown[rows] & ~table.binary) for rows in self.blocks]
 

@@ -63,7 +63,7 @@ def search(
         stable = stretch == 1 and _is_stable(changes, np.count_nonzero(edges))
         if stable := stable and (is_long or not find_self_masking(em, em.linear(edges))):
             break
-    em.settle(em.efficient(reselect_robustly(em, edges)), FINAL_SWEEPS)
+    em.settle(em.efficient(reselect_robustly(em, edges)), SWEEPS if is_long else FINAL_SWEEPS)
     return len(changes), stable
 
 
