@@ -136,7 +136,6 @@ def test_the_published_penalties_find_the_graph():
         acyclicity="penalty",
         refine=False,
         threshold=0.3,
-        max_iter=800,
     )
     assert shd(WEIGHTS, model.adjacency_matrix_) <= 1
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from skcausalmiss._constraints import Constraints
 from skcausalmiss._graph import Edges, ancestors, predecessors
-from skcausalmiss._model.bases import Basis, Waves, available, describe, expand
+from skcausalmiss._model.bases import Basis, Monomials, Waves, available, describe, expand
 from skcausalmiss._model.em import StochasticEM
 from skcausalmiss._model.nonlinear import ridge
 from skcausalmiss._model.regression import Indices
@@ -21,6 +21,7 @@ from skcausalmiss._search.subsets import best_within, kernel_deviances, members,
 
 MAX_CANDIDATES = 10
 BATCH_SUBSETS = 32
+WIDENING = 30.0  # of the prior variances
 SCREENING_HARMONICS = 4
 
 
@@ -59,6 +60,10 @@ class Evidence:
         terms, (uses, prior) = expand(basis, rows.x[:, candidates]), describe(basis)
         regression = ridge(terms, prior, rows.x[:, [node]], rows.n)
         deviances = ridge_deviances(regression.covariance, uses, prior, rows.n)
+        if isinstance(basis, Monomials):
+            # Few weights carry all the signal, so a strong one would break a single narrow prior.
+            wide = ridge(terms, WIDENING * prior, rows.x[:, [node]], rows.n).covariance
+            deviances = deviances.minimum(ridge_deviances(wide, uses, WIDENING * prior, rows.n))
         if not with_shape:
             return cls(node, candidates, deviances)
         centred = (torch.cat([terms, rows.x[:, [node]]], dim=1) - regression.mean).T.float()
