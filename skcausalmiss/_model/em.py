@@ -182,7 +182,7 @@ class StochasticEM:
             equations = LinearEquations.averaged(
                 [cast(LinearEquations, m.equations) for m in models]
             )
-        noise = self.model.noise.refit(pooled - equations.predict(pooled), self.n_rows, steps=50)
+        noise = self.model.noise.refit(pooled - equations.predict(pooled), self.n_rows, steps=30)
         mechanisms = torch.stack([model.mechanisms.coefficients for model in models]).mean(dim=0)
         self.model = CausalModel(equations, noise, Mechanisms(mechanisms), self.table.levels)
 
@@ -230,7 +230,7 @@ class StochasticEM:
         if gaussian:
             noise = Noise.gaussian(root_mean_square(residuals))
         elif shape:
-            noise = self.model.noise.refit(residuals, self.n_rows, steps=4)
+            noise = self.model.noise.refit(residuals, self.n_rows, steps=8)
         else:
             noise = replace(self.model.noise, scale=root_mean_square(residuals))
         levels = self.model.levels if gaussian else self.table.levels

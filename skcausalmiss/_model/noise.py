@@ -14,6 +14,7 @@ from skcausalmiss._model.shape import bin_centres, histograms
 MIN_SCALE = 1e-6
 MIN_WIDTH = 0.1  # a narrower component would only describe ties
 PRIOR_ROWS = 2.0  # imaginary standard Gaussian residuals in each component
+MOMENTUM = 0.8  # plain EM needs hundreds of steps for a mixture
 LOG2_E = 1 / math.log(2)  # exp2 is several times faster than exp on some CPUs
 
 
@@ -46,16 +47,13 @@ class Noise:
         counts = histograms((residuals / scale).T) * n_rows
         z = bin_centres(scale.device)
         powers = torch.stack([torch.ones_like(z), z, z * z], dim=1)
-        shares, centres, widths = self._three_parts()
+        weighted_powers = counts[..., None] * powers
+        ahead = parts = self._three_parts()
         for _ in range(steps):
-            distance = (z - centres[..., None]) / widths[..., None]
-            membership = ((shares / widths).log()[..., None] - distance.square() / 2).softmax(dim=0)
-            size, total, squares = ((membership * counts) @ powers).unbind(dim=2)
-            size = size + PRIOR_ROWS
-            shares, centres = size / size.sum(dim=0), total / size
-            variances = (squares + PRIOR_ROWS) / size - centres.square()
-            widths = variances.clamp(min=MIN_WIDTH**2).sqrt()
-        return Noise(scale, shares, centres, widths)
+            earlier, parts = parts, _em_step(ahead, z, weighted_powers)
+            ahead = earlier.lerp(parts, 1 + MOMENTUM)
+        log_sizes, centres, log_widths = parts.permute(0, 2, 1).contiguous()
+        return Noise(scale, log_sizes.softmax(dim=0), centres, log_widths.exp())
 
     def log_density(self, residuals: Tensor) -> Tensor:
         """Return the log density of each cell of ``residuals``, whose shape is (rows, d)."""
@@ -103,13 +101,28 @@ class Noise:
         # The floor avoids subnormal numbers, which are slow.
         return log2_terms.sub_(log2_peak).clamp_(min=-100).exp2_(), log2_peak
 
-    def _three_parts(self) -> tuple[Tensor, Tensor, Tensor]:
-        if not self.is_gaussian:
-            return self.shares, self.centres, self.widths
-        # Slightly lopsided, so that EM can go to skewed, flat or heavy-tailed shapes.
-        start = self.scale.new_tensor([[0.3, 0.4, 0.3], [-0.7, 0.0, 0.7], [0.8, 0.5, 1.1]])
-        shares, centres, widths = start[..., None].expand(-1, -1, len(self.scale))
-        return shares, centres, widths
+    def _three_parts(self) -> Tensor:
+        """Return the log shares, the centres and the log widths, each as (d, components)."""
+        shares, centres, widths = self.shares, self.centres, self.widths
+        if self.is_gaussian:
+            # Slightly lopsided, so that EM can go to skewed, flat or heavy-tailed shapes.
+            start = self.scale.new_tensor([[0.3, 0.4, 0.3], [-0.7, 0.0, 0.7], [0.8, 0.5, 1.1]])
+            shares, centres, widths = start[..., None].expand(-1, -1, len(self.scale))
+        return torch.stack([shares.log(), centres, widths.log()]).mT
+
+
+def _em_step(parts: Tensor, z: Tensor, weighted_powers: Tensor) -> Tensor:
+    """Improve `Noise._three_parts`, given each bin's count times 1, z and z squared."""
+    log_shares, centres, log_widths = parts[..., None]
+    distance = (z - centres).div_(log_widths.exp())
+    membership = torch.addcmul(log_shares - log_widths, distance, distance, value=-0.5).softmax(
+        dim=1
+    )
+    size, total, squares = (membership @ weighted_powers).unbind(dim=2)
+    size, squares = size + PRIOR_ROWS, squares + PRIOR_ROWS
+    centres = total / size
+    variances = (squares / size - centres.square()).clamp_(min=MIN_WIDTH**2)
+    return torch.stack([size.log(), centres, variances.log_() / 2])
 
 
 def root_mean_square(residuals: Tensor) -> Tensor:
