@@ -264,7 +264,9 @@ class BaseDiscovery(OneToOneFeatureMixin, TransformerMixin, GraphEstimator):
         return _summary.Summary.of(
             _summary.describe_table(type(self).__name__, counts),
             _summary.describe_edges(self.get_edges(), schema, set_aside),
-            _summary.describe_gaps(counts, self.missingness_graph_, self.missingness_type_, schema),
+            _summary.describe_gaps(
+                counts, self.missingness_graph_, self.missingness_type_, schema, set_aside
+            ),
             _summary.describe_set_aside(set_aside, schema),
             _summary.describe_convergence(self.converged_, self.n_iter_),
         )

@@ -192,7 +192,7 @@ class ImputeThenDiscover(BaseDiscovery):
         graphs = self._run("Learning", calls)
         self.estimators_ = [graph.learner for graph in graphs]
         is_oriented, n_iter = self._pool_edges(graphs, em)
-        missingness = em.mechanism_fitter.on_columns(em.model.mechanisms, em.draws)
+        missingness = em.missingness_weights()
         if self.regression_ == "linear":
             self._pool_weights(fills, task, em)
         return Discovery(em.model, missingness, is_oriented, n_iter, converged=True)

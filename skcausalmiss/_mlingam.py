@@ -122,5 +122,5 @@ class MLiNGAM(BaseDiscovery):
         with tqdm(range(self.max_iter), desc="MLiNGAM", disable=not self.verbose) as rounds:
             n_iter, stable = search(em, iter(rounds))
         search_with_tails_pulled_in(em, self.max_iter)
-        missingness = em.mechanism_fitter.on_columns(em.model.mechanisms, em.draws)
+        missingness = em.missingness_weights()
         return Discovery(em.model, missingness, oriented(em), n_iter, stable)

@@ -93,7 +93,11 @@ def describe_edges(edges: pd.DataFrame, schema: Schema, set_aside: Mapping[int, 
 
 
 def describe_gaps(
-    counts: Counts, missingness: np.ndarray, types: np.ndarray, schema: Schema
+    counts: Counts,
+    missingness: np.ndarray,
+    types: np.ndarray,
+    schema: Schema,
+    set_aside: Mapping[int, str],
 ) -> str:
     """Say of each column with gaps how many it has, and what makes them more likely."""
     columns = np.flatnonzero(counts.n_gaps)
@@ -107,7 +111,8 @@ def describe_gaps(
             for j, weight in enumerate(missingness[i])
             if weight
         ]
-        first, *others = [f"more often when {cause}" for cause in causes] or ["no cause found"]
+        nothing = "set aside, so no cause was sought" if i in set_aside else "no cause found"
+        first, *others = [f"more often when {cause}" for cause in causes] or [nothing]
         n_gaps, share = counts.n_gaps[i], percent(counts.n_gaps[i] / counts.n_rows)
         rows.append((texts[i], f"{n_gaps:{n_digits},} {f'({share})':>6}", types[i], first))
         rows += [("", "", "", other) for other in others]

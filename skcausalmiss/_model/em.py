@@ -195,6 +195,10 @@ class StochasticEM:
         self.model = replace(self.model, mechanisms=fitter.select(before, self.draws, banned))
         return int((self.model.mechanisms.parents != before.parents).sum())
 
+    def missingness_weights(self) -> Tensor:
+        """Return the weight of each column on each indicator, as the user is told it."""
+        return self.mechanism_fitter.on_columns(self.model.mechanisms, self.draws)
+
     def observed_fractions(self) -> np.ndarray:
         """Return the share of the evidence for each of the model's edges that was observed."""
         first, last = (

@@ -18,7 +18,7 @@ _N_WITNESSES = 4
 _RIDGE = 0.02  # correlations from pairs of columns are too rough to be trusted further
 _FEWEST_CELLS = 20
 _LARGEST_SHARE = 0.05  # more cells than this are a subpopulation
-_LEVEL = 0.005
+_LEVEL = 0.001
 _EXCESS = 2.5  # errors must outnumber the expected extremes by this factor, however long the table
 
 
