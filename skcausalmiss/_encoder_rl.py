@@ -23,9 +23,9 @@ from skcausalmiss._rl.agent import Agent
 from skcausalmiss._rl.imnet import pretrain
 from skcausalmiss._rl.training import Training
 from skcausalmiss._search.criterion import CRITERIA, Criterion
+from skcausalmiss._search.families import Regression, Score, cost_of, improve
+from skcausalmiss._search.family_choice import Pilot, choose_regression
 from skcausalmiss._search.likelihood import FINAL_SWEEPS, oriented
-from skcausalmiss._search.pilot import Pilot, choose_regression
-from skcausalmiss._search.regressions import Regression, Score, cost_of, improve
 from skcausalmiss._search.warp import warp_table
 from skcausalmiss._sklearn import Interval, StrOptions
 from skcausalmiss._torch import Device, Seed
@@ -237,7 +237,7 @@ class EncoderRLDiscovery(BaseDiscovery):
             sizes = np.abs(task.scaling.in_user_units(weights))
             edges = em.constraints.enforce(sizes * (sizes >= self.threshold))
         _fit_model(em, regression, edges)
-        missingness = em.mechanism_fitter.on_columns(em.model.mechanisms, em.draws)
+        missingness = em.missingness_weights()
         return Discovery(
             em.model, missingness, oriented(em, score), len(training.rewards), converged
         )

@@ -19,8 +19,8 @@ from skcausalmiss._model.logistic import Logistic, spans_of
 from skcausalmiss._model.regression import Fit, LeastSquares, Moments
 from skcausalmiss._model.self_masking import find_self_masking
 from skcausalmiss._search.criterion import NON_GAUSSIAN, Criterion
+from skcausalmiss._search.families import Linear, Nonlinear, Regression, cost_of
 from skcausalmiss._search.likelihood import FINAL_SWEEPS, SWEEPS, search
-from skcausalmiss._search.regressions import Linear, Nonlinear, Regression, cost_of
 from skcausalmiss._table import MIN_ROWS
 
 MAX_ROUNDS = 10

@@ -10,8 +10,8 @@ from skcausalmiss._graph import predecessors
 from skcausalmiss._model.em import StochasticEM
 from skcausalmiss._model.table import GappyTable
 from skcausalmiss._search.criterion import CRITERIA, EQUAL, NON_GAUSSIAN, Criterion
+from skcausalmiss._search.families import Linear, Nonlinear
 from skcausalmiss._search.insertion import reinsert
-from skcausalmiss._search.regressions import Linear, Nonlinear
 from skcausalmiss._search.warp import warp
 from skcausalmiss._torch import Random
 from skcausalmiss.datasets import make_linear, make_quadratic

@@ -13,9 +13,7 @@ from scipy.special import betaln
 from skcausalmiss._graph import Edges
 from skcausalmiss._model.em import StochasticEM
 from skcausalmiss._search.criterion import EQUAL, FREE, NON_GAUSSIAN, Criterion
-from skcausalmiss._search.likelihood import search
-from skcausalmiss._search.nonlinear_score import MAX_CANDIDATES, NonlinearScore, Rows
-from skcausalmiss._search.regressions import (
+from skcausalmiss._search.families import (
     KERNEL_ROWS,
     Linear,
     Nonlinear,
@@ -24,6 +22,8 @@ from skcausalmiss._search.regressions import (
     cost_of,
     improve,
 )
+from skcausalmiss._search.likelihood import search
+from skcausalmiss._search.nonlinear_score import MAX_CANDIDATES, NonlinearScore, Rows
 from skcausalmiss._search.warp import warp
 
 LINEAR_ROUNDS = 2
