@@ -255,7 +255,7 @@ class BaseDiscovery(OneToOneFeatureMixin, TransformerMixin, GraphEstimator):
         The table has no gaps.
         <BLANKLINE>
         1 edge (cause -> effect, weight):
-          dose  ->  level  +1.99
+          dose  ->  level  +2.00
         <BLANKLINE>
         Converged after ...
         """

@@ -125,7 +125,7 @@ class GraphEstimator(BaseEstimator, metaclass=ABCMeta):
             node [shape=box, style=rounded]
             "dose"
             "level"
-            "dose" -> "level" [label="+1.99", color="#0072B2"]
+            "dose" -> "level" [label="+2.00", color="#0072B2"]
         }
         """
         return _export.to_dot(self._named_graph(missingness))

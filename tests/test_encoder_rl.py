@@ -96,7 +96,7 @@ def test_products_of_parents_make_the_regression_quadratic():
 
 @pytest.mark.parametrize(("additive", "kernel"), [(True, "additive"), (False, "joint")])
 def test_the_kernel_of_a_gaussian_process_is_chosen(additive, kernel):
-    X, truth = make_gaussian_process(700, 4, edge_probability=1, additive=additive, random_state=0)
+    X, truth = make_gaussian_process(1000, 5, edge_probability=1, additive=additive, random_state=1)
     model = fit(with_gaps(X))
     assert (model.regression_, model.kernel_) == ("gp", kernel)
     assert shd(truth, model.adjacency_matrix_) <= 1

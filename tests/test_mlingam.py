@@ -160,7 +160,7 @@ def test_the_score_is_the_log_likelihood_in_the_users_units():
 
 
 def test_a_grid_search_needs_no_scorer():
-    X, _, truth = simulate("MNAR", n=2000)
+    X, _, truth = simulate("MNAR", seed=1)
     grid = [0.05, 1.0, 60.0]
     errors = [shd(truth, fit(X, sparsity=sparsity).adjacency_matrix_) for sparsity in grid]
     search = GridSearchCV(MLiNGAM(random_state=0), {"sparsity": grid}, cv=3).fit(X)

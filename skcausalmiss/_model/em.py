@@ -204,7 +204,8 @@ class StochasticEM:
         first, last = (
             Regressed(x, self.model.residuals(x)) for x in (self.recent[0], self.recent[-1])
         )
-        return observed_fractions(first, last, self.model.edges)
+        # The estimate is rough, and must not erase the rows in which both ends were observed.
+        return observed_fractions(first, last, self.model.edges).clip(min=self.overlap / 4)
 
     def is_steady(self, earlier_scale: Tensor) -> bool:
         """Tell whether the noise scales have stopped drifting since they were ``earlier_scale``."""

@@ -15,6 +15,9 @@ MIN_SCALE = 1e-6
 MIN_WIDTH = 0.1  # a narrower component would only describe ties
 PRIOR_ROWS = 2.0  # imaginary standard Gaussian residuals in each component
 MOMENTUM = 0.8  # plain EM needs hundreds of steps for a mixture
+# Shares, centres and widths. The second is lopsided, so that EM can also reach skewed shapes.
+FLAT_START = (0.3, 0.4, 0.3), (-1.1, 0.0, 1.1), (0.5, 0.6, 0.5)
+PEAKED_START = (0.3, 0.4, 0.3), (-0.7, 0.0, 0.7), (0.8, 0.5, 1.1)
 LOG2_E = 1 / math.log(2)  # exp2 is several times faster than exp on some CPUs
 
 
@@ -48,7 +51,7 @@ class Noise:
         z = bin_centres(scale.device)
         powers = torch.stack([torch.ones_like(z), z, z * z], dim=1)
         weighted_powers = counts[..., None] * powers
-        ahead = parts = self._three_parts()
+        ahead = parts = self._three_parts(kurtosis=counts @ z**4 / n_rows)
         for _ in range(steps):
             earlier, parts = parts, _em_step(ahead, z, weighted_powers)
             ahead = earlier.lerp(parts, 1 + MOMENTUM)
@@ -101,13 +104,12 @@ class Noise:
         # The floor avoids subnormal numbers, which are slow.
         return log2_terms.sub_(log2_peak).clamp_(min=-100).exp2_(), log2_peak
 
-    def _three_parts(self) -> Tensor:
+    def _three_parts(self, kurtosis: Tensor) -> Tensor:
         """Return the log shares, the centres and the log widths, each as (d, components)."""
         shares, centres, widths = self.shares, self.centres, self.widths
         if self.is_gaussian:
-            # Slightly lopsided, so that EM can go to skewed, flat or heavy-tailed shapes.
-            start = self.scale.new_tensor([[0.3, 0.4, 0.3], [-0.7, 0.0, 0.7], [0.8, 0.5, 1.1]])
-            shares, centres, widths = start[..., None].expand(-1, -1, len(self.scale))
+            flat, peaked = self.scale.new_tensor([FLAT_START, PEAKED_START])[..., None]
+            shares, centres, widths = torch.where(kurtosis < 2.7, flat, peaked)
         return torch.stack([shares.log(), centres, widths.log()]).mT
 
 

@@ -35,9 +35,9 @@ class Proposal(NamedTuple):
 
 def log_likelihood(model: CausalModel, table: GappyTable) -> Tensor:
     """Return log p(known cells, indicators) for each row."""
-    result = torch.cat(
-        [model.log_density(table.values[rows], table.missing[rows]) for rows in _blocks(table, 1)]
-    ).double()
+    blocks = _blocks(torch.arange(len(table), device=table.values.device), table.values.shape[1])
+    parts = [model.log_density(table.values[rows], table.missing[rows]) for rows in blocks]
+    result = torch.cat(parts).double()
     for rows, _, log_weights in _weighted_completions(model, table):
         result[rows] = log_weights.logsumexp(dim=1) - math.log(log_weights.shape[1])
     return result
@@ -55,9 +55,8 @@ def posterior_means(model: CausalModel, table: GappyTable) -> Tensor:
     return torch.where(table.unknown, result, table.values)
 
 
-def _blocks(table: GappyTable, n_draws: int) -> tuple[Tensor, ...]:
-    rows = torch.arange(len(table), device=table.values.device)
-    return rows.split(max(1, BLOCK_CELLS // (n_draws * table.values.shape[1])))
+def _blocks(rows: Tensor, cells_in_row: int) -> tuple[Tensor, ...]:
+    return rows.split(max(1, BLOCK_CELLS // cells_in_row)) if len(rows) else ()
 
 
 def _weighted_completions(
@@ -68,9 +67,8 @@ def _weighted_completions(
     proposer = _GaussianProposer(model) if is_linear else _AncestralProposer(model)
     # Rows with as many gaps are neighbours, so that a block holds few groups.
     counts, incomplete = table.unknown.sum(dim=1).sort()
-    incomplete = incomplete[counts > 0]
     n_draws, d = proposer.n_draws, table.values.shape[1]
-    for rows in incomplete.split(max(1, BLOCK_CELLS // (n_draws * d))) if len(incomplete) else ():
+    for rows in _blocks(incomplete[counts > 0], n_draws * d):
         block = table[rows]
         proposal = proposer(block)
         missing = block.missing.repeat_interleave(n_draws, dim=0)

@@ -38,7 +38,7 @@ def fit_by_weighting(em: StochasticEM) -> Mechanisms:
         order = _mixed_order(order, weighting, constraints, em.penalty)
     equations = _equations(order, weighting, constraints, em.penalty)
     em.model = replace(em.model, mechanisms=mechanisms)
-    em.iterate(lambda _: equations, SWEEPS)
+    em.iterate(lambda _: equations, 4 * SWEEPS)  # the noise has yet to leave the Gaussian
     em.settle(lambda _: equations, SWEEPS)
     return mechanisms
 

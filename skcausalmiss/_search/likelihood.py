@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 
 from skcausalmiss._graph import Edges, topological_order
-from skcausalmiss._model.em import StochasticEM
+from skcausalmiss._model.em import MAX_THINNING, StochasticEM
 from skcausalmiss._model.regression import Indices, LeastSquares, Moments
 from skcausalmiss._model.self_masking import find_self_masking
 from skcausalmiss._search.heavy_tails import reselect_robustly
@@ -51,7 +51,7 @@ def search(
     changes: list[int] = []
     stable, stretch = False, 1
     for _ in rounds:
-        em.thinning *= stretch
+        em.thinning = min(em.thinning * stretch, MAX_THINNING)
         em.iterate(em.linear(edges), SWEEPS)
         # A slow drift hides in a short round, so rounds grow longer for as long as there is one.
         is_drifting = _weights_drift(em, edges, moments, DRIFT if stretch == 1 else DRIFT / 3)
