@@ -30,7 +30,6 @@ class Proposal(NamedTuple):
 
     draws: Tensor  # (rows, draws, d)
     log_density: Tensor  # (rows, draws), of the unknown cells under the proposal
-    mean: Tensor  # (rows, d), a rough mean to fall back on
 
 
 def log_likelihood(model: CausalModel, table: GappyTable) -> Tensor:
@@ -46,12 +45,11 @@ def log_likelihood(model: CausalModel, table: GappyTable) -> Tensor:
 def posterior_means(model: CausalModel, table: GappyTable) -> Tensor:
     """Return the rows with each unknown cell's mean given the known cells and the indicators."""
     result = table.values.clone()
-    for rows, proposal, log_weights in _weighted_completions(model, table):
-        weights = log_weights.softmax(dim=1)
-        weighted = (weights[:, None] @ proposal.draws)[:, 0]
-        # Where one draw takes all the weight, it is a worse guess than the rough mean.
-        doubt = weights.square().sum(dim=1, keepdim=True) - 1 / weights.shape[1]
-        result[rows] = weighted.lerp(proposal.mean, doubt)
+    for rows, draws, log_weights in _weighted_completions(model, table):
+        weights, even = log_weights.softmax(dim=1), 1 / log_weights.shape[1]
+        # Where one draw takes all the weight, it is a worse guess than the proposal's mean.
+        doubt = weights.square().sum(dim=1, keepdim=True) - even
+        result[rows] = ((weights + doubt * (even - weights))[:, None] @ draws)[:, 0]
     return torch.where(table.unknown, result, table.values)
 
 
@@ -61,7 +59,7 @@ def _blocks(rows: Tensor, cells_in_row: int) -> tuple[Tensor, ...]:
 
 def _weighted_completions(
     model: CausalModel, table: GappyTable
-) -> Iterator[tuple[Tensor, Proposal, Tensor]]:
+) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
     """Yield blocks of incomplete rows, their completions and the log importance weights."""
     is_linear = isinstance(model.equations, LinearEquations)
     proposer = _GaussianProposer(model) if is_linear else _AncestralProposer(model)
@@ -73,7 +71,7 @@ def _weighted_completions(
         proposal = proposer(block)
         missing = block.missing.repeat_interleave(n_draws, dim=0)
         joint = model.log_density(proposal.draws.view(-1, d), missing).view(-1, n_draws)
-        yield rows, proposal, joint - proposal.log_density
+        yield rows, proposal.draws, joint - proposal.log_density
 
 
 class _GaussianProposer:
@@ -89,31 +87,27 @@ class _GaussianProposer:
         self.normal = torch.special.ndtri(self.uniform).T
 
     def __call__(self, table: GappyTable) -> Proposal:
-        mean = table.values[:, None].clone()
-        self._move(mean, table.unknown, self.normal[:, :1] * 0)
-        draws = mean.repeat(1, self.n_draws, 1)
-        log_density = draws.new_zeros(draws.shape[:2])
-        tossed = table.unknown & table.binary
-        if tossed.any():
+        start, log_chances = table.values[:, None], table.values.new_zeros(1)
+        if (tossed := (table.unknown & table.binary)[:, None]).any():
+            mean, _ = self._draw(start, table.unknown, self.normal[:, :1] * 0)
             chance = high_probability(mean, self.levels).clamp(0.02, 0.98)
             is_high = self.uniform < chance
-            draws = torch.where(tossed[:, None], binary_values(is_high, self.levels), draws)
-            log_density += (torch.where(is_high, chance, 1 - chance).log() * tossed[:, None]).sum(
-                dim=2
-            )
-        log_density += self._move(draws, table.unknown & ~table.binary, self.normal)
-        return Proposal(draws, log_density, mean[:, 0])
+            start = torch.where(tossed, binary_values(is_high, self.levels), start)
+            log_chances = (torch.where(is_high, chance, 1 - chance).log() * tossed).sum(dim=2)
+        draws, log_density = self._draw(start, table.unknown & ~table.binary, self.normal)
+        return Proposal(draws, log_density + log_chances)
 
-    def _move(self, draws: Tensor, gaps: Tensor, normal: Tensor) -> Tensor:
-        """Draw ``gaps`` given the other cells, in place, and return the log density."""
+    def _draw(self, start: Tensor, gaps: Tensor, normal: Tensor) -> Proposal:
+        """Draw ``gaps`` given the other cells of ``start``, which has one or all of the draws."""
+        draws = start.expand(-1, normal.shape[1], -1).clone()
         log_density = draws.new_zeros(draws.shape[:2])
-        by_column, slope = draws.mT, ((self.mean - draws) @ self.precision).mT
+        by_column, slope = draws.mT, ((self.mean - start) @ self.precision).mT
         for group in group_by_gaps(gaps):
             factor, noise = factorise(precision_among(self.precision, group)), normal[group.columns]
-            by_column[group] += gaussian_step(factor, slope[group], noise)
+            by_column[group] = start.mT[group] + gaussian_step(factor, slope[group], noise)
             log_heights = (factor.diagonal(dim1=1, dim2=2) / math.sqrt(2 * math.pi)).log()
-            log_density[group.rows[:, 0]] = (log_heights[..., None] - noise.square() / 2).sum(dim=1)
-        return log_density
+            log_density[group.rows[:, 0]] = log_heights.sum(dim=1, keepdim=True)
+        return Proposal(draws, log_density - gaps.double() @ normal.square() / 2)
 
 
 def _matching_gaussian(model: CausalModel) -> tuple[Tensor, Tensor]:
@@ -141,5 +135,4 @@ class _AncestralProposer:
         )
         draws = simulate(self.model, self.n_draws, values, ~unknown)
         log_density = (self.model.cell_log_density(draws) * unknown).sum(dim=1).view(n, -1).double()
-        draws = draws.view(n, -1, d)
-        return Proposal(draws, log_density, draws.mean(dim=1))
+        return Proposal(draws.view(n, -1, d), log_density)
