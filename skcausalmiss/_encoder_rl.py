@@ -14,6 +14,7 @@ import torch
 from tqdm.auto import tqdm
 
 from skcausalmiss._base import BaseDiscovery, Discovery, Task
+from skcausalmiss._constraints import Constraints
 from skcausalmiss._graph import Edges
 from skcausalmiss._knowledge import Knowledge
 from skcausalmiss._model.em import StochasticEM
@@ -22,7 +23,7 @@ from skcausalmiss._rl.acyclicity import Penalty, Projection
 from skcausalmiss._rl.agent import Agent
 from skcausalmiss._rl.imnet import pretrain
 from skcausalmiss._rl.training import Training
-from skcausalmiss._search.criterion import CRITERIA, Criterion
+from skcausalmiss._search.criterion import CRITERIA, FREE, Criterion
 from skcausalmiss._search.families import Regression, Score, cost_of, improve
 from skcausalmiss._search.family_choice import Pilot, choose_regression
 from skcausalmiss._search.likelihood import FINAL_SWEEPS, oriented
@@ -211,6 +212,13 @@ class EncoderRLDiscovery(BaseDiscovery):
         self.device = device
         self.random_state = random_state
         self.verbose = verbose
+
+    def _read(self, X: Any) -> tuple[np.ndarray, Constraints]:
+        """Read the table, and publish what holds if it has no column to learn from."""
+        self.regression_, self.criterion_ = "linear", FREE
+        self.kernel_: str | None = None
+        self.warped_, self.reward_curve_ = False, np.zeros(0)
+        return super()._read(X)
 
     def _discover(self, task: Task) -> Discovery:
         deadline = time.monotonic() + (self.max_time or math.inf)

@@ -168,6 +168,13 @@ def test_a_complete_table_works(discoverer):
     assert set(discoverer.missingness_type_) == {"complete"}
 
 
+@pytest.mark.filterwarnings("ignore:.*constant")
+def test_a_table_with_nothing_to_learn_has_every_attribute(fitted):
+    empty = clone(fitted).fit(TABLE.assign(**dict.fromkeys(TABLE, 1.0)))
+    assert empty.get_edges().empty
+    assert {name for name in vars(fitted) if name.endswith("_")} <= set(vars(empty))
+
+
 def test_independent_columns_with_random_gaps_give_nothing(discoverer):
     X, _ = ampute(np.random.default_rng(0).laplace(size=(600, 5)), rate=0.3, random_state=0)
     discoverer.fit(X)
