@@ -83,10 +83,14 @@ pipelines = {
 # A single filled table holds dependences that the imputer invented. Pruning by the likelihood of
 # the observed cells removes them.
 
+import warnings
+
 import matplotlib.pyplot as plt
+from sklearn.exceptions import ConvergenceWarning
 
 from skcausalmiss.metrics import shd
 
+warnings.simplefilter("ignore", ConvergenceWarning)  # the baselines are cut short
 errors = {
     name: shd(truth, pipeline.set_params(random_state=0).fit(X).adjacency_matrix_)
     for name, pipeline in pipelines.items()
