@@ -185,6 +185,26 @@ def test_a_long_table_gets_a_round_even_if_its_pilot_used_them_all(monkeypatch):
     assert_allclose(model.adjacency_matrix_, [[0, 0], [1, 0]], atol=0.1)
 
 
+def test_a_long_table_with_sharp_noise_gets_no_false_edge():
+    X, truth = make_linear(30_000, 20, edge_probability=0.15, noise="uniform", random_state=0)
+    X, _ = ampute(X, rate=0.1, random_state=0)
+    assert shd(truth, fit(X).adjacency_matrix_) == 0
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_the_search_starts_near_the_graph_when_most_cells_are_missing():
+    X, truth = make_linear(4000, 14, edge_probability=0.25, noise="mixed", random_state=1)
+    X, _ = ampute(X, rate=0.6, random_state=0)
+    assert shd(truth, fit(X, max_iter=1).adjacency_matrix_) < np.count_nonzero(truth) / 2
+
+
+def test_dense_gaussian_equations_keep_their_skeleton():
+    settings = {"edge_probability": 0.5, "weight_range": (0.5, 2), "noise_scale": 1}
+    X, truth = make_linear(5000, 12, noise="gaussian", random_state=1, **settings)
+    found = fit(X).adjacency_matrix_
+    assert_array_equal((found != 0) | (found != 0).T, (truth != 0) | (truth != 0).T)
+
+
 def test_a_binary_effect_keeps_its_direction_on_a_long_table():
     rng = np.random.default_rng(0)
     dose = rng.uniform(-2, 2, 200_000)

@@ -219,7 +219,8 @@ class StochasticEM:
         whitening = (-equations.weights).fill_diagonal_(1) / noise.scale[:, None]
         change = whitening @ (self.moments.covariance - earlier.covariance) @ whitening.T
         drift = (change.abs() * ~self.table.binary).amax(dim=1)[~self.table.binary]
-        limit = 0.01 + 3 / math.sqrt(len(self.draws))
+        # The chain wanders further by chance where less is observed.
+        limit = 0.01 + 3 * math.sqrt(self.thinning / len(self.draws))
         return bool((drift > limit).sum() > len(drift) // 5)
 
     def _round_binary_draws(self) -> None:

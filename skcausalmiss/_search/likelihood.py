@@ -11,10 +11,10 @@ from skcausalmiss._graph import Edges, topological_order
 from skcausalmiss._model.em import MAX_THINNING, StochasticEM
 from skcausalmiss._model.regression import Indices, LeastSquares, Moments
 from skcausalmiss._model.self_masking import find_self_masking
+from skcausalmiss._search.first_graph import first_graph
 from skcausalmiss._search.heavy_tails import reselect_robustly
 from skcausalmiss._search.orientation import NodeCosts, oriented_edges
-from skcausalmiss._search.pairwise import causal_order
-from skcausalmiss._search.reversal import graph_of_order, relocate_nodes, reverse_edges
+from skcausalmiss._search.reversal import graph_of_order, reverse_edges
 from skcausalmiss._search.scores import NodeScores
 
 SWEEPS = 3
@@ -22,12 +22,7 @@ FINAL_SWEEPS = 5
 DRIFT = 6.0  # standard errors, of a table of at most DRIFT_ROWS
 DRIFT_ROWS = 10_000
 MAX_STRETCH = 9
-ORDER_ROWS = 5000  # the first order only has to be near: the reversals see more rows
 PILOT_ROWS = 20_000  # a much longer table is searched on this many rows first
-# The Gaussian draws lend weak edges a support that EM is slow to take back. So the first graph
-# keeps only edges that explain this much deviance a row, and more if their ends are seldom
-# observed together. The others have to earn their way in.
-FIRST_PRICE = 0.1
 
 
 def search(
@@ -47,7 +42,8 @@ def search(
     else:
         if not em.recent:
             em.warm_up()
-        moments, edges = em.moments, _first_graph(em, order)
+        moments, edges = em.moments, first_graph(em, order)
+        em.iterate(em.linear(edges), SWEEPS - 1)
     changes: list[int] = []
     stable, stretch = False, 1
     for _ in rounds:
@@ -67,14 +63,9 @@ def search(
     return len(changes), stable
 
 
-def node_scores(em: StochasticEM) -> NodeScores:
-    """Return the scores of nodes on the latest draws."""
-    return NodeScores(em.draws, em.moments, em.n_rows, em.table.levels, em.constraints, em.penalty)
-
-
 def improve_graph(em: StochasticEM, edges: Edges) -> Edges:
     """Search near ``edges``, the graph of the latest draws."""
-    scores, nodes = node_scores(em), np.arange(len(edges))
+    scores, nodes = NodeScores.of(em), np.arange(len(edges))
     supported = scores.select(nodes, edges, edges, em.penalty / em.observed_fractions())
     banned = edges & ~supported
     allowed = ~(banned | banned.T)
@@ -85,7 +76,7 @@ def improve_graph(em: StochasticEM, edges: Edges) -> Edges:
 
 def oriented(em: StochasticEM, scores: NodeCosts | None = None) -> Edges:
     """Return which edges of the fitted model the data orient; ``scores`` default to linear."""
-    return oriented_edges(scores or node_scores(em), em.model.edges, em.overlap)
+    return oriented_edges(scores or NodeScores.of(em), em.model.edges, em.overlap)
 
 
 def _weights_drift(em: StochasticEM, edges: Edges, earlier: Moments, limit: float) -> bool:
@@ -102,17 +93,3 @@ def _is_stable(changes: list[int], n_edges: int) -> bool:
     if changes[-1] <= n_edges // 50:
         return True
     return len(changes) > 3 and min(changes[:-1]) <= changes[-1] <= max(n_edges / 4, 4)
-
-
-def _first_graph(em: StochasticEM, order: Indices | None) -> Edges:
-    scores = node_scores(em)
-    anything = np.ones_like(em.constraints.allowed)
-    if order is None:
-        order = causal_order(em.draws[:ORDER_ROWS], em.constraints.precedes)
-    edges = graph_of_order(scores, order, ~anything, anything)
-    edges = relocate_nodes(scores, edges, anything)
-    prices = FIRST_PRICE * em.n_rows * em.has_gaps / em.thinning / (10 * em.overlap).clip(1e-6, 1)
-    prices = prices.clip(min=em.penalty)
-    edges = em.constraints.enforce(scores.select(np.arange(len(edges)), edges, edges, prices))
-    em.iterate(em.linear(edges), SWEEPS - 1)
-    return edges

@@ -91,10 +91,8 @@ class LinearScore(NodeScores):
 
     def shape_gains(self, edges: Edges) -> NDArray[np.float64]:
         """Return the deviance that the shape of each node's noise saves over a Gaussian."""
-        if self.criterion != NON_GAUSSIAN:
-            return np.zeros(len(edges))
-        gaussian = self.linear.fit(self.nodes, edges).deviance.cpu().numpy()
-        return gaussian + self.penalty * edges.sum(axis=1) - self.cost(self.nodes, edges)
+        is_shaped = self.criterion == NON_GAUSSIAN
+        return super().shape_gains(edges) if is_shaped else np.zeros(len(edges))
 
     def best_graph(self, pool: Edges) -> Edges:
         """Return the edges of the DAG ``pool`` that are worth their penalty."""

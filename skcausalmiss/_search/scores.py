@@ -8,6 +8,7 @@ from torch import Tensor
 
 from skcausalmiss._constraints import Constraints
 from skcausalmiss._graph import Edges
+from skcausalmiss._model.em import StochasticEM
 from skcausalmiss._model.logistic import MAX_ROWS, Logistic, spans_of
 from skcausalmiss._model.regression import Indices, LeastSquares, Moments
 from skcausalmiss._model.shape import shape_gain
@@ -43,6 +44,12 @@ class NodeScores:
         self.sample = draws[:SHAPE_ROWS]
         self.shape_rows = min(n_rows, SHAPE_ROWS)
         self._known: dict[tuple[int, bytes], float] = {}
+
+    @staticmethod
+    def of(em: StochasticEM, penalty: float | None = None) -> NodeScores:
+        """Return the scores on the latest draws of ``em``, by default with its own penalty."""
+        penalty = em.penalty if penalty is None else penalty
+        return NodeScores(em.draws, em.moments, em.n_rows, em.table.levels, em.constraints, penalty)
 
     def select(
         self, targets: Indices, start: Edges, pool: Edges, prices: NDArray[np.float64] | None = None
@@ -86,6 +93,12 @@ class NodeScores:
                 values = deviance(targets[rows], parents[rows]).tolist()
                 self._known.update(zip((keys[row] for row in rows), values, strict=True))
         return np.array([self._known[key] for key in keys]) + self.penalty * parents.sum(axis=1)
+
+    def shape_gains(self, edges: Edges) -> NDArray[np.float64]:
+        """Return the deviance that the shape of each node's noise saves over a Gaussian."""
+        nodes = np.arange(len(edges))
+        gaussian = self.linear_share * self.linear.fit(nodes, edges).deviance.cpu().numpy()
+        return gaussian + self.penalty * edges.sum(axis=1) - self.cost(nodes, edges)
 
     def _batches(self, chosen: NDArray[np.bool_], parents: Edges, cells: int) -> list[Indices]:
         """Split the ``chosen`` rows into batches of bounded memory and alike numbers of parents."""
