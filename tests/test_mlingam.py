@@ -159,6 +159,14 @@ def test_the_score_is_the_log_likelihood_in_the_users_units():
     assert fit(X).score(X) == pytest.approx(expected, abs=0.04)
 
 
+def test_the_noise_settles_even_if_the_graph_is_stable_at_once(monkeypatch):
+    X, _ = make_linear(1500, 7, edge_probability=0.4, noise="exponential", random_state=3)
+    X, _ = ampute(X, "MNAR", rate=0.3, columns=3, random_state=3)
+    score = fit(X).score(X)
+    monkeypatch.setattr(likelihood, "FINAL_SWEEPS", 40)
+    assert score == pytest.approx(fit(X).score(X), abs=0.009)
+
+
 def test_a_grid_search_needs_no_scorer():
     X, _, truth = simulate("MNAR", seed=1)
     grid = [0.05, 1.0, 60.0]

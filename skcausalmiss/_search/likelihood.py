@@ -19,6 +19,9 @@ from skcausalmiss._search.scores import NodeScores
 
 SWEEPS = 3
 FINAL_SWEEPS = 5
+MAX_SETTLINGS = 4
+CHANCE_GAIN = 5.0  # nats, from refitting one equation to new draws
+SETTLED_GAIN = 0.01  # nats a row
 DRIFT = 6.0  # standard errors, of a table of at most DRIFT_ROWS
 DRIFT_ROWS = 10_000
 MAX_STRETCH = 9
@@ -59,7 +62,7 @@ def search(
         stable = stretch == 1 and _is_stable(changes, np.count_nonzero(edges))
         if stable := stable and (is_long or not find_self_masking(em, em.linear(edges))):
             break
-    em.settle(em.efficient(reselect_robustly(em, edges)), SWEEPS if is_long else FINAL_SWEEPS)
+    _settle_fully(em, reselect_robustly(em, edges), SWEEPS if is_long else FINAL_SWEEPS)
     return len(changes), stable
 
 
@@ -77,6 +80,18 @@ def improve_graph(em: StochasticEM, edges: Edges) -> Edges:
 def oriented(em: StochasticEM, scores: NodeCosts | None = None) -> Edges:
     """Return which edges of the fitted model the data orient; ``scores`` default to linear."""
     return oriented_edges(scores or NodeScores.of(em), em.model.edges, em.overlap)
+
+
+def _settle_fully(em: StochasticEM, edges: Edges, sweeps: int) -> None:
+    """Settle for as long as an equation still gains: a graph is often stable before its noise."""
+    estimate = em.efficient(edges)
+    for _ in range(MAX_SETTLINGS):
+        earlier = em.model
+        em.settle(estimate, sweeps)
+        x = em.recent[-1]
+        gains = (em.model.cell_log_density(x) - earlier.cell_log_density(x)).sum(dim=0)
+        if gains.max() < CHANCE_GAIN + SETTLED_GAIN * len(x):
+            break
 
 
 def _weights_drift(em: StochasticEM, edges: Edges, earlier: Moments, limit: float) -> bool:
