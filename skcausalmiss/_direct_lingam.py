@@ -20,10 +20,12 @@ from skcausalmiss._search.orientation import oriented_edges
 from skcausalmiss._search.scores import SHAPE_ROWS, NodeScores
 from skcausalmiss._sklearn import StrOptions, fit_context
 from skcausalmiss._table import MIN_ROWS, name_columns, set_aside_message
+from skcausalmiss._threads import serial_if
 from skcausalmiss._torch import Device, Random, Seed, resolve_device
 from skcausalmiss._warn import warn
 
 # An eigenvalue of the correlations below this is rounding: no regression can be solved there.
+SERIAL_CELLS = 2**17
 SINGULAR = 1e-11
 
 
@@ -114,6 +116,11 @@ class DirectLiNGAM(GraphEstimator):
         """
         device = resolve_device(self.device)
         values, constraints = self._start_fit(X, self.missing_values)
+        with serial_if(values.size < SERIAL_CELLS):
+            self._learn(values, constraints, device)
+        return self
+
+    def _learn(self, values: np.ndarray, constraints: Constraints, device: torch.device) -> None:
         names = self._schema.names
         rows = self._complete_rows(values)
         scale = _standardise(values, rows)
@@ -134,7 +141,6 @@ class DirectLiNGAM(GraphEstimator):
             self._oriented[block] = _oriented(z, weights != 0, among)
             earlier[block] = predecessors(order)
         self.causal_order_ = topological_order(earlier | constraints.precedes)
-        return self
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -34,8 +34,8 @@ from skcausalmiss._sklearn import HasMethods, Interval, StrOptions
 from skcausalmiss._torch import Device, Seed
 
 # With few imputations an interval needs a t quantile, so a small table gets more than a large one.
-MIN_REDRAWS, MAX_REDRAWS = 12, 40
-REDRAWN_CELLS = 1_200_000
+MIN_REDRAWS, MAX_REDRAWS = 8, 40
+REDRAWN_CELLS = 600_000
 
 
 class ImputeThenDiscover(BaseDiscovery):

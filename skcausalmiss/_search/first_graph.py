@@ -18,7 +18,7 @@ from skcausalmiss._search.pairwise import causal_order
 from skcausalmiss._search.reversal import graph_of_order, relocate_nodes
 from skcausalmiss._search.scores import NodeScores
 
-PAIRWISE_ROWS = 5000  # the first order only has to be near: the reversals see more rows
+PAIRWISE_ROWS = 2500  # the first order only has to be near: the reversals see more rows
 MAX_REINSERTED = 50  # columns; the cost grows with their fifth power
 # An edge must explain this much deviance a row, and more if its ends are seldom observed
 # together. The others have to earn their way in.
@@ -31,7 +31,7 @@ def first_graph(em: StochasticEM, order: Indices | None) -> Edges:
     scores = NodeScores.of(em, em.penalty * em.thinning)
     nodes, precedes = np.arange(em.draws.shape[1]), em.constraints.precedes
     if order is None:
-        order = causal_order(em.draws[:PAIRWISE_ROWS], precedes)
+        order = causal_order(em.draws[: PAIRWISE_ROWS * min(em.thinning, 2)], precedes)
     edges = _graph_near(scores, order)
     if len(nodes) <= MAX_REINSERTED and _is_mostly_gaussian(scores, edges):
         # The noise says little of the order, so the one with the fewest edges is a rival.

@@ -19,6 +19,7 @@ from skcausalmiss._search.scores import NodeScores
 
 SWEEPS = 3
 FINAL_SWEEPS = 5
+STEADY_ROWS = 4000  # from here on, the chance in a sweep is too small to need more of them
 MAX_SETTLINGS = 4
 CHANCE_GAIN = 5.0  # nats, from refitting one equation to new draws
 SETTLED_GAIN = 0.01  # nats a row
@@ -62,7 +63,7 @@ def search(
         stable = stretch == 1 and _is_stable(changes, np.count_nonzero(edges))
         if stable := stable and (is_long or not find_self_masking(em, em.linear(edges))):
             break
-    _settle_fully(em, reselect_robustly(em, edges), SWEEPS if is_long else FINAL_SWEEPS)
+    _settle_fully(em, reselect_robustly(em, edges))
     return len(changes), stable
 
 
@@ -82,9 +83,9 @@ def oriented(em: StochasticEM, scores: NodeCosts | None = None) -> Edges:
     return oriented_edges(scores or NodeScores.of(em), em.model.edges, em.overlap)
 
 
-def _settle_fully(em: StochasticEM, edges: Edges, sweeps: int) -> None:
+def _settle_fully(em: StochasticEM, edges: Edges) -> None:
     """Settle for as long as an equation still gains: a graph is often stable before its noise."""
-    estimate = em.efficient(edges)
+    estimate, sweeps = em.efficient(edges), FINAL_SWEEPS if em.n_rows < STEADY_ROWS else SWEEPS
     for _ in range(MAX_SETTLINGS):
         earlier = em.model
         em.settle(estimate, sweeps)

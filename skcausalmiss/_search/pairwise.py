@@ -16,7 +16,7 @@ from torch import Tensor
 from skcausalmiss._graph import Edges
 from skcausalmiss._model.regression import Indices
 
-BLOCK_CELLS = 2**18  # residuals held at once: few enough to stay in the CPU's cache
+BLOCK_CELLS = 2**17  # residuals held at once: few enough to stay in the CPU's cache
 ROUND_CELLS = 2**15  # less work than this costs less than choosing it
 CONSTANT = 1e-24  # a variance that is only rounding, in a table of about unit variance
 

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from skcausalmiss._table._profile import standardised
+from skcausalmiss._table._profile import products, standardised
 
 # Statistics closer than this are tied. It covers float32 cells and a mean of 1e9.
 _TIE = 1e-5
@@ -21,7 +21,7 @@ def canonical_order(w: np.ndarray, names: Sequence[Hashable]) -> np.ndarray:
     statistics = [
         np.abs(z).mean(axis=1),
         np.isnan(w).mean(axis=1),
-        np.square(z @ z.T / n).sum(axis=1),
+        np.square(products(z, z) / n).sum(axis=1),
         np.abs(z @ np.sin(np.arange(n) ** 2.0)) / np.sqrt(n),
     ]
     by_name = np.argsort(sorted(range(len(names)), key=lambda j: str(names[j])))

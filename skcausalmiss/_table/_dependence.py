@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skcausalmiss._table._profile import standardised
+from skcausalmiss._table._profile import products, standardised
 
 # A relation is exact if its residual is below this share of its largest term's sd. That is above
 # the rounding of float32 and of CSV files, and below the noise of any real measurement.
@@ -43,7 +43,7 @@ def find_relations(
     if not len(candidates):
         return []
     z = standardised(ordinary)[0]
-    affinity = np.abs(_partial_correlations(z @ z.T / z.shape[1]))
+    affinity = np.abs(_partial_correlations(products(z, z) / z.shape[1]))
     bitsets = [int.from_bytes(row.tobytes()) for row in np.packbits(observed, axis=1)]
     remaining = np.ones(len(w), bool)
     relations = []
@@ -75,7 +75,7 @@ def _candidates(w: np.ndarray, observed: np.ndarray) -> np.ndarray:
 
 def _correlation(w: np.ndarray) -> np.ndarray:
     z = standardised(w)[0]
-    return z @ z.T / z.shape[1]
+    return products(z, z) / z.shape[1]
 
 
 def _precision(correlation: np.ndarray) -> np.ndarray:
@@ -104,7 +104,7 @@ def _search(
         rows = np.flatnonzero(observed[group].all(axis=0))
         everything = standardised(z.take(rows, axis=1))[0]
         block = everything[group]
-        correlation = block @ block.T / len(rows)
+        correlation = products(block, block) / len(rows)
         precision = _precision(correlation)
         unexplained = 1 / precision[0, 0]
         if correlation[0, 0] < 0.5:  # constant on these rows, which fewer variables may widen
@@ -161,7 +161,7 @@ def _confirm(group: np.ndarray, w: np.ndarray, keep: Collection[int]) -> Relatio
     z, mean, sd = standardised(w[:, (np.abs(w) <= 1).all(axis=0)])
     if len(group) < 2 or not z.any(axis=1).all():
         return None
-    null = np.linalg.eigh(z @ z.T)[1][:, 0]
+    null = np.linalg.eigh(products(z, z))[1][:, 0]
     null /= np.abs(null).max()
     if np.std(null @ z) > _TOLERANCE:
         return None

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 from scipy.special import bdtrc
 
-from skcausalmiss._table._profile import standardised
+from skcausalmiss._table._profile import products, standardised
 
 _N_WITNESSES = 4
 _RIDGE = 0.02  # correlations from pairs of columns are too rough to be trusted further
@@ -62,10 +62,10 @@ class Witnesses:
 def _pairwise_correlation(z: np.ndarray, observed: np.ndarray) -> np.ndarray:
     """Correlate each pair on its shared rows, shrinking towards 0 where those are few."""
     weights = observed.astype(float)
-    count = weights @ weights.T
-    mean = z @ weights.T / np.maximum(count, 1)
-    variance = np.maximum((z * z) @ weights.T - count * mean**2, 0) + 3
-    correlation = (z @ z.T - count * mean * mean.T) / np.sqrt(variance * variance.T)
+    count = products(weights, weights)
+    mean = products(z, weights) / np.maximum(count, 1)
+    variance = np.maximum(products(z * z, weights) - count * mean**2, 0) + 3
+    correlation = (products(z, z) - count * mean * mean.T) / np.sqrt(variance * variance.T)
     np.fill_diagonal(correlation, 1.0)
     return correlation
 

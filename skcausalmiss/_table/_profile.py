@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import torch
 
 # Four standard deviations of a Gaussian, over the distance within which 90% of it lies.
 _REACH = 2.4318
@@ -92,3 +93,8 @@ def standardised(w: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     sd[sd < 1e-12] = 1.0
     z /= sd[:, None]
     return z, mean, sd
+
+
+def products(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return ``first @ second.T``. NumPy's BLAS would leave threads spinning against torch's."""
+    return (torch.from_numpy(first) @ torch.from_numpy(second).T).numpy()

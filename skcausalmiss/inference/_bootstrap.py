@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import warnings
 from collections import Counter
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
-from functools import cache, partial
+from collections.abc import Hashable
+from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
@@ -16,12 +15,12 @@ from joblib.parallel import get_active_backend
 from sklearn.base import clone
 from sklearn.utils import resample
 from sklearn.utils.parallel import Parallel, delayed
-from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
 
 from skcausalmiss._pipeline import fit_steps
 from skcausalmiss._sklearn import HasMethods, Interval, validate_params
 from skcausalmiss._table import as_table, name_columns
+from skcausalmiss._threads import one_thread
 from skcausalmiss._torch import Random, Seed
 from skcausalmiss._warn import warn
 from skcausalmiss.inference._estimates import Estimates
@@ -104,7 +103,7 @@ def bootstrap(
     """
     table, random = as_table(X), Random(random_state, torch.device("cpu"))
     # Threads share their limits and the warning filters, so these are also set and put back here.
-    with _one_thread():
+    with one_thread():
         fitted = fit_steps(_clone(estimator, random.seed(), keep_seeds=True), table)
         job = partial(delayed(_fit_resample), estimator, table, fitted._schema.names, replace)
         jobs = [job(random.seed(), random.seed()) for _ in range(n_resamples)]
@@ -129,7 +128,7 @@ def _fit_resample(
     size = len(table) if replace else len(table) // 2
     rows = resample(table, replace=replace, n_samples=size, random_state=rows_seed)
     try:
-        with _one_thread(), parallel_config("sequential"), warnings.catch_warnings(action="ignore"):
+        with one_thread(), parallel_config("sequential"), warnings.catch_warnings(action="ignore"):
             fitted = fit_steps(_clone(estimator, seed, keep_seeds=False), rows)
             if fitted._schema.names != names:
                 raise ValueError("The pipeline gives other columns than on the whole table.")
@@ -148,23 +147,6 @@ def _clone(estimator: Any, seed: int, *, keep_seeds: bool) -> Any:
         elif name == "verbose" and value:
             changes[key] = False
     return copy.set_params(**changes)
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """Keep workers off each other's cores, and sums of floats in one order on every machine."""
-    n_threads = torch.get_num_threads()
-    try:
-        with _thread_pools().limit(limits=1):
-            torch.set_num_threads(1)
-            yield
-    finally:
-        torch.set_num_threads(n_threads)
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 def _troubles(result: BootstrapResult) -> list[str]:
