@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from skcausalmiss._graph import Edges, compose
+from skcausalmiss._graph import Edges
 from skcausalmiss._model.equations import LinearEquations
 from skcausalmiss._model.gaussian import (
     GapGroup,
@@ -25,6 +25,7 @@ from skcausalmiss._model.table import GappyTable, binary_values
 from skcausalmiss._torch import Random
 
 BLOCK_ROWS = 8192  # rows are swept in blocks, which bounds memory and suits the cache
+GAP_RATIO, FEW_GAPS = 8, 100
 WANDERS = 2  # steps of a cell in each sweep, under non-linear equations
 
 
@@ -105,7 +106,7 @@ class Sampler:
         unknown, d = table.unknown & table.binary, x.shape[1]
         # [factor, column]: the equations, then the mechanisms, and the columns that they read.
         reads = np.vstack([model.edges | np.eye(d, dtype=bool), model.mechanisms.parents[:, :d]])
-        for columns in _unrelated_sets(reads, np.flatnonzero(unknown.any(dim=0).cpu())):
+        for columns in _unrelated_sets(reads, unknown.count_nonzero(dim=0).cpu().numpy()):
             rows = unknown[:, columns].any(dim=1).nonzero()[:, 0]
             current, cells = x[rows], (rows[:, None], torch.as_tensor(columns, device=x.device))
             old = current[:, columns]
@@ -157,16 +158,21 @@ class Sampler:
         return self.random.uniform(len(log_ratio)) < log_ratio.exp()
 
 
-def _unrelated_sets(reads: Edges, columns: Indices) -> Iterator[Indices]:
-    """Split ``columns`` into sets within which no two are read by one factor."""
-    related = compose(reads.T, reads)
-    while len(columns):
-        chosen: list[int] = []
+def _unrelated_sets(reads: Edges, n_gaps: Indices) -> Iterator[Indices]:
+    """Split the columns with gaps into sets within which no two are read by one factor.
+
+    A set costs the rows of all its gaps times all its factors, so rare gaps keep to themselves.
+    """
+    columns = np.argsort(-n_gaps, kind="stable")[: np.count_nonzero(n_gaps)].tolist()
+    while columns:
+        chosen, is_read = [], np.zeros(len(reads), dtype=bool)
         for column in columns:
-            if not related[column, chosen].any():
+            is_alike = n_gaps[column] * GAP_RATIO >= n_gaps[columns[0]] - FEW_GAPS
+            if is_alike and not (is_read & reads[:, column]).any():
                 chosen.append(column)
+                is_read |= reads[:, column]
         yield np.array(chosen)
-        columns = np.setdiff1d(columns, chosen)
+        columns = [column for column in columns if column not in chosen]
 
 
 def _rounds_of_cells(cells: Tensor) -> list[tuple[Tensor, Tensor]]:
