@@ -213,4 +213,6 @@ def _oriented(z: Tensor, edges: Edges, constraints: Constraints) -> Edges:
         z = z[Random(0, z.device).subset(len(z), len(z))]
     levels = torch.stack(list(z.aminmax(dim=0)))
     levels *= ((z == levels[0]) | (z == levels[1])).all(dim=0)
-    return oriented_edges(NodeScores(z, Moments.of(z), len(z), levels, constraints, 0.0), edges)
+    scores = NodeScores(z, Moments.of(z), len(z), levels, constraints, 0.0)
+    # Two binary columns have no noise that could have ordered them.
+    return oriented_edges(scores, edges, 1.0 - np.outer(scores.binary, scores.binary))

@@ -171,3 +171,9 @@ def test_sorting_a_long_table_does_not_make_a_wrong_direction_sure():
     X = np.column_stack([dose, rng.logistic(size=len(dose)) < 1.5 * dose])
     edges = DirectLiNGAM().fit(X[X[:, 1].argsort()]).get_edges()
     assert edges[["cause", "oriented"]].to_numpy().tolist() == [[1, False]]
+
+
+def test_an_edge_between_two_binary_columns_is_not_oriented():
+    cause, flip = np.random.default_rng(0).random((2, 2000)) < [[0.2], [0.1]]
+    edges = DirectLiNGAM().fit(np.column_stack([cause, cause ^ flip])).get_edges()
+    assert edges.oriented.tolist() == [False]

@@ -26,11 +26,12 @@ class NodeCosts(Protocol):
 def oriented_edges(scores: NodeCosts, edges: Edges, known_share: np.ndarray | float = 1.0) -> Edges:
     """Return the edges that the noise, the knowledge or the rest of the graph orients.
 
-    ``known_share`` is the share of rows in which both ends of each edge were observed.
+    ``known_share`` is the share of rows that speak for each edge, as both its ends were observed.
     """
-    effects, causes = np.nonzero(edges)
-    if not len(effects):
+    if not edges.any():
         return edges.copy()
+    tested = edges & (known_share > 0)
+    effects, causes = np.nonzero(tested)
     column = np.arange(len(edges))
     is_cause, is_effect = causes[:, None] == column, effects[:, None] == column
     ends, descendants = np.concatenate([effects, causes]), ancestors(edges).T[causes]
@@ -40,7 +41,7 @@ def oriented_edges(scores: NodeCosts, edges: Edges, known_share: np.ndarray | fl
         forward = scores.cost(ends, np.vstack([of_effects | is_cause, of_causes]))
         backward = scores.cost(ends, np.vstack([of_effects, of_causes | is_effect]))
         loss = np.zeros(edges.shape)
-        loss[edges] = (backward - forward).reshape(2, -1).sum(axis=0)
+        loss[tested] = (backward - forward).reshape(2, len(effects)).sum(axis=0)
         return loss * known_share > DECISIVE
 
     # With the same other parents at both ends, only the noise can tell the two directions apart.
