@@ -57,7 +57,9 @@ def graph_chain(em: StochasticEM) -> Chain:
     n, estimate = em.n_rows, em.efficient(em.model.edges)
 
     def refit_to_resample(model: CausalModel, x: Tensor) -> tuple[Equations, Noise]:
-        rows = x[torch.as_tensor(em.random.numpy.integers(n, size=n))]
+        rows = x.index_select(
+            0, torch.as_tensor(em.random.numpy.integers(n, size=n), device=x.device)
+        )
         equations, sample = estimate(rows), rows[:NOISE_ROWS]
         return equations, model.noise.refit(sample - equations.predict(sample), n, NOISE_STEPS)
 

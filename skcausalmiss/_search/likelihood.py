@@ -21,8 +21,8 @@ SWEEPS = 3
 FINAL_SWEEPS = 5
 STEADY_ROWS = 4000  # from here on, the chance in a sweep is too small to need more of them
 MAX_SETTLINGS = 4
-CHANCE_GAIN = 5.0  # nats, from refitting one equation to new draws
-SETTLED_GAIN = 0.01  # nats a row
+CHANCE_GAIN = 10.0  # nats, from refitting the equations to new draws
+SETTLED_GAIN = 0.003  # nats a cell
 DRIFT = 6.0  # standard errors, of a table of at most DRIFT_ROWS
 DRIFT_ROWS = 10_000
 MAX_STRETCH = 9
@@ -84,14 +84,14 @@ def oriented(em: StochasticEM, scores: NodeCosts | None = None) -> Edges:
 
 
 def _settle_fully(em: StochasticEM, edges: Edges) -> None:
-    """Settle for as long as an equation still gains: a graph is often stable before its noise."""
+    """Settle for as long as the equations still gain: a graph is often stable before its noise."""
     estimate, sweeps = em.efficient(edges), FINAL_SWEEPS if em.n_rows < STEADY_ROWS else SWEEPS
     for _ in range(MAX_SETTLINGS):
         earlier = em.model
         em.settle(estimate, sweeps)
         x = em.recent[-1]
-        gains = (em.model.cell_log_density(x) - earlier.cell_log_density(x)).sum(dim=0)
-        if gains.max() < CHANCE_GAIN + SETTLED_GAIN * len(x):
+        gain = (em.model.cell_log_density(x) - earlier.cell_log_density(x)).sum()
+        if gain < CHANCE_GAIN + SETTLED_GAIN * x.numel():
             break
 
 

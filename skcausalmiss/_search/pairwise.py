@@ -16,7 +16,7 @@ from torch import Tensor
 from skcausalmiss._graph import Edges
 from skcausalmiss._model.regression import Indices
 
-BLOCK_CELLS = 2**17  # residuals held at once: few enough to stay in the CPU's cache
+BLOCK_CELLS = 2**16  # residuals that a thread holds at once: few enough to stay in its cache
 ROUND_CELLS = 2**15  # less work than this costs less than choosing it
 CONSTANT = 1e-24  # a variance that is only rounding, in a table of about unit variance
 
@@ -92,7 +92,7 @@ def likelihood_ratios(columns: Tensor, shares: Tensor, dtype: torch.dtype) -> Ra
     """Return the ratios among standardised ``columns``, to be computed in ``dtype``."""
     correlation = (columns * shares) @ columns.T
     columns, shares = columns.to(dtype), shares.to(dtype)
-    size = max(1, BLOCK_CELLS // len(shares))
+    size = max(1, BLOCK_CELLS * torch.get_num_threads() // len(shares))
     alone = torch.cat(
         [approximate_negentropy(block.clone(), shares) for block in columns.split(size)]
     )

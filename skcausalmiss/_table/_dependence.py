@@ -104,7 +104,7 @@ def _search(
         rows = np.flatnonzero(observed[group].all(axis=0))
         everything = standardised(z.take(rows, axis=1))[0]
         block = everything[group]
-        correlation = products(block, block) / len(rows)
+        correlation = block @ block.T / len(rows)
         precision = _precision(correlation)
         unexplained = 1 / precision[0, 0]
         if correlation[0, 0] < 0.5:  # constant on these rows, which fewer variables may widen
