@@ -66,11 +66,15 @@ def _weighted_completions(
     # Rows with as many gaps are neighbours, so that a block holds few groups.
     counts, incomplete = table.unknown.sum(dim=1).sort()
     n_draws, d = proposer.n_draws, table.values.shape[1]
+    # A mechanism that reads no column is the same for all the draws of a row.
+    reads_columns = model.mechanisms.weights.any(dim=1)
     for rows in _blocks(incomplete[counts > 0], n_draws * d):
         block = table[rows]
         proposal = proposer(block)
-        missing = block.missing.repeat_interleave(n_draws, dim=0)
-        joint = model.log_density(proposal.draws.view(-1, d), missing).view(-1, n_draws)
+        joint = model.cell_log_density(proposal.draws.view(-1, d)).sum(dim=1).view(-1, n_draws)
+        for x, which in (proposal.draws, reads_columns), (block.values[:, None], ~reads_columns):
+            if which.any():
+                joint += model.mechanisms.log_probability(x, block.missing[:, None], which)
         yield rows, proposal.draws, joint - proposal.log_density
 
 
