@@ -11,11 +11,15 @@ from tqdm.auto import tqdm
 
 from skcausalmiss._base import BaseDiscovery, Discovery, Task
 from skcausalmiss._knowledge import Knowledge
+from skcausalmiss._model.em import StochasticEM
 from skcausalmiss._search.ipw import fit_by_weighting
 from skcausalmiss._search.likelihood import oriented, search
 from skcausalmiss._search.log_scale import search_with_tails_pulled_in
 from skcausalmiss._sklearn import Interval, StrOptions
+from skcausalmiss._threads import serial_if
 from skcausalmiss._torch import Device, Seed
+
+SERIAL_CELLS = 2**15
 
 
 class MLiNGAM(BaseDiscovery):
@@ -115,7 +119,10 @@ class MLiNGAM(BaseDiscovery):
 
     @torch.inference_mode()
     def _discover(self, task: Task) -> Discovery:
-        em = task.start_em()
+        with serial_if(task.table.values.numel() < SERIAL_CELLS):
+            return self._search(task.start_em())
+
+    def _search(self, em: StochasticEM) -> Discovery:
         if self.method == "ipw":
             missingness = em.mechanism_fitter.on_columns(fit_by_weighting(em), em.draws)
             return Discovery(em.model, missingness, oriented(em), 1, True)
