@@ -24,8 +24,8 @@ from skcausalmiss._threads import serial_if
 from skcausalmiss._torch import Device, Random, Seed, resolve_device
 from skcausalmiss._warn import warn
 
-# An eigenvalue of the correlations below this is rounding: no regression can be solved there.
 SERIAL_CELLS = 2**17
+# An eigenvalue of the correlations below this is rounding: no regression can be solved there.
 SINGULAR = 1e-11
 
 
