@@ -21,7 +21,7 @@ SWEEPS = 3
 FINAL_SWEEPS = 5
 STEADY_ROWS = 4000  # from here on, the chance in a sweep is too small to need more of them
 MAX_SETTLINGS = 4
-CHANCE_GAIN = 10.0  # nats, from refitting the equations to new draws
+REFIT_GAIN = 10.0  # nats, from refitting the equations to new draws
 SETTLED_GAIN = 0.003  # nats a cell
 DRIFT = 6.0  # standard errors, of a table of at most DRIFT_ROWS
 DRIFT_ROWS = 10_000
@@ -91,7 +91,7 @@ def _settle_fully(em: StochasticEM, edges: Edges) -> None:
         em.settle(estimate, sweeps)
         x = em.recent[-1]
         gain = (em.model.cell_log_density(x) - earlier.cell_log_density(x)).sum()
-        if gain < CHANCE_GAIN + SETTLED_GAIN * x.numel():
+        if gain < REFIT_GAIN + SETTLED_GAIN * x.numel():
             break
 
 

@@ -88,11 +88,16 @@ def _most_telling(
     return wanted & ~fresh
 
 
+def block_size(n_rows: int) -> int:
+    """Return how many residuals of ``n_rows`` values to hold at once."""
+    return max(1, BLOCK_CELLS * torch.get_num_threads() // n_rows)
+
+
 def likelihood_ratios(columns: Tensor, shares: Tensor, dtype: torch.dtype) -> Ratios:
     """Return the ratios among standardised ``columns``, to be computed in ``dtype``."""
     correlation = (columns * shares) @ columns.T
     columns, shares = columns.to(dtype), shares.to(dtype)
-    size = max(1, BLOCK_CELLS * torch.get_num_threads() // len(shares))
+    size = block_size(len(shares))
     alone = torch.cat(
         [approximate_negentropy(block.clone(), shares) for block in columns.split(size)]
     )

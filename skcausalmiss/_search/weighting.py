@@ -15,9 +15,9 @@ from skcausalmiss._model.mechanisms import Mechanisms
 from skcausalmiss._model.regression import Indices
 from skcausalmiss._model.table import GappyTable
 from skcausalmiss._search.pairwise import (
-    BLOCK_CELLS,
     RootFinder,
     approximate_negentropy,
+    block_size,
     mean,
     residual,
     standardise,
@@ -69,7 +69,7 @@ def weighted_order(weighting: Weighting, precedes: Edges) -> Indices:
     earlier, alone = np.zeros(d, dtype=bool), np.eye(d, dtype=bool)
 
     def ratios(remaining: Indices, i: Indices, j: Indices) -> Tensor:
-        pairs, size = remaining[np.column_stack([i, j])], max(1, BLOCK_CELLS // n)
+        pairs, size = remaining[np.column_stack([i, j])], block_size(n)
         blocks = [
             _pair_ratios(residuals, block, weighting.shares(alone[block].any(1) | earlier, earlier))
             for block in np.split(pairs, range(size, len(pairs), size))
