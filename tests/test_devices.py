@@ -11,6 +11,7 @@ from sklearn.base import clone
 from torch.overrides import TorchFunctionMode
 
 from skcausalmiss import EncoderRLDiscovery, MLiNGAM, TemporalDiscovery
+from skcausalmiss._sem.chain import fit_model
 from skcausalmiss._torch import CPU, moved
 from skcausalmiss.datasets import ampute, make_linear
 from tests.estimators import ESTIMATORS
@@ -74,6 +75,14 @@ def test_a_sweep_reads_no_more_from_the_device_when_the_table_is_wider():
             chain.sampler.sweep(chain.model, chain.z)
         reads.append(mode.calls.total())
     assert reads[0] == reads[1] <= 1
+
+
+def test_refitting_the_equations_to_new_draws_never_waits_for_the_device():
+    chain = (search := search_of(TABLES["measured"])).chain
+    with HostReads() as mode:
+        fit_model(search.plan, chain.design(), chain.model)
+    assert any(group.family.name == "logistic" for group in chain.model.groups)
+    assert not mode.calls
 
 
 def test_any_object_is_moved_with_all_its_tensors():

@@ -44,7 +44,7 @@ def maximise(
     prior = (spans / PRIOR_SD).square()
     trial = best = start
     lowest = torch.full_like(start[:, 0], torch.inf)
-    for _ in range(max_steps):
+    for n_steps in range(1, max_steps + 1):
         value, gradient, curvature = (part.double() * row_weight for part in objective(trial))
         deviance = (prior * trial.square()).sum(dim=1) - 2 * value
         gradient -= prior * trial
@@ -57,7 +57,8 @@ def maximise(
         best = torch.where(improved[:, None], trial, best)
         lowest = torch.where(improved, deviance, lowest)
         trial = torch.where(improved[:, None], trial + step, (trial + best) / 2)
-        if (improved & (promised.abs() < TOLERANCE)).all():
+        # The test makes the host wait for a device, which a sweep's single step is spared.
+        if n_steps < max_steps and (improved & (promised.abs() < TOLERANCE)).all():
             break
     wald = (trial.square() / inverse.diagonal(dim1=1, dim2=2)).nan_to_num_()
     return Optimum(trial, lowest - promised.nan_to_num().clamp(0, TOLERANCE), wald)

@@ -36,8 +36,12 @@ class Logarithm:
     @classmethod
     def of(cls, known: Tensor, lowest: float) -> Self:
         """Choose the floor under which the values are most nearly lognormal."""
-        logs = (known - lowest + known.new_tensor(MARGINS)[:, None]).log()
-        margin = MARGINS[int((logs.std(dim=1).log() + logs.mean(dim=1)).argmin())]
+        heights = known - lowest
+        # Ties at the lowest value would draw the floor up to it: they stand for a rounded range.
+        step = heights.where(heights > 1e-9, heights.max()).min().item()
+        margins = MARGINS.clip(min=step / 2)
+        logs = (heights + known.new_tensor(margins)[:, None]).log()
+        margin = margins[int((logs.std(dim=1).log() + logs.mean(dim=1)).argmin())]
         return cls(lowest - margin, margin)
 
     def __call__(self, values: Tensor) -> Tensor:

@@ -182,3 +182,8 @@ def test_a_value_far_outside_the_fitted_range_has_a_finite_density(name):
     family, predictor, z = fitted(name)
     far = z.new_tensor([[-1e9, -1, 1e9]])
     assert family.log_density(predictor(z[:, SOME_ROWS]), far).isfinite().all()
+
+
+def test_ties_at_the_lowest_value_do_not_draw_the_floor_of_a_logarithm_up_to_them():
+    days = torch.as_tensor(np.random.default_rng(0).negative_binomial(0.7, 0.1, 400) / 8)
+    assert Logarithm.of(days, 0.0).floor == pytest.approx(-0.5 / 8)
