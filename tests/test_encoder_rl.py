@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy.special import expit
 
-from skcausalmiss import EncoderRLDiscovery, Knowledge
+from skcausalmiss import EncoderRLDiscovery, Knowledge, TemporalDiscovery
 from skcausalmiss._data import Encoding
 from skcausalmiss._graph.algorithms import is_dag
 from skcausalmiss._sem.forms.curved import CurvedForm
@@ -177,6 +177,12 @@ def test_too_many_columns_are_refused_before_they_are_examined(monkeypatch):
     monkeypatch.delattr(Encoding, "fit")
     with pytest.raises(ValueError, match=r"at most 200 columns.* got 201"):
         fit(np.zeros((20, 201)))
+
+
+def test_the_limit_of_columns_counts_the_lags():
+    series = np.random.default_rng(0).normal(size=(400, 41))
+    with pytest.raises(ValueError, match="their lags are 205, and the limit is 200"):
+        TemporalDiscovery(EncoderRLDiscovery(), lags=4).fit(series)
 
 
 def test_curves_are_not_tried_where_lines_leave_nothing(monkeypatch):

@@ -33,7 +33,6 @@ from skcausalmiss._sklearn import Interval, StrOptions
 from skcausalmiss._torch import Device, Random, Seed
 
 SAMPLE_ROWS = 10_000  # a longer table is sampled for all but linear equations
-MAX_COLUMNS = 200  # a step of the policy grows with their cube
 
 
 class EncoderRLDiscovery(BaseDiscovery):
@@ -188,7 +187,7 @@ class EncoderRLDiscovery(BaseDiscovery):
         "initial_bias": [Interval(Real, None, None, closed="neither"), None],
     }
 
-    _max_columns: ClassVar[int] = MAX_COLUMNS
+    _max_columns: ClassVar[int] = 200  # a step of the policy grows with their cube
 
     def __init__(
         self,
@@ -250,12 +249,15 @@ class EncoderRLDiscovery(BaseDiscovery):
 
     def _start_fit(self, X: Any, **reading: Any) -> tuple[np.ndarray, Constraints]:
         values, constraints = super()._start_fit(X, **reading)
-        _refuse_wide(values.shape[1])
+        if values.shape[1] > self._max_columns:
+            raise ValueError(
+                f"EncoderRLDiscovery takes at most {self._max_columns} columns, and got "
+                f"{values.shape[1]}. Select the columns of interest, or use MLiNGAM."
+            )
         return values, constraints
 
     def _discover(self, task: Task, values: np.ndarray) -> Discovery:
         deadline = Deadline.after(self.max_time, task.seconds_spent)
-        _refuse_wide(len(task.data.variables))
         sample = task.sample(SAMPLE_ROWS)
         units = torch.tensor(self._encoding.scale, device=task.random.device)
         search = sample.begin(whole=task.data)
@@ -314,11 +316,3 @@ class EncoderRLDiscovery(BaseDiscovery):
         weights = edge_weights(fit_model(search.plan, score.design), search.chain.z)
         sizes = np.abs(in_user_units(weights[: len(search.edges)], self._encoding))
         search.adopt(score, sizes * (sizes >= self.threshold))
-
-
-def _refuse_wide(n_columns: int) -> None:
-    if n_columns > MAX_COLUMNS:
-        raise ValueError(
-            f"EncoderRLDiscovery takes at most {MAX_COLUMNS} columns, counting any lags, and got "
-            f"{n_columns}. Select the columns of interest, or use MLiNGAM."
-        )

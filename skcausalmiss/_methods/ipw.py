@@ -55,10 +55,7 @@ def fit_by_weighting(task: Task) -> Discovery:
 
     search = Search(chain, [*forms], task.constraints, task.penalty, mechanisms)
     search.equations = plan_keeping(groups, layout)
-    # The first draws ignore the mechanisms, which would reject some and leave those gaps at zero.
-    for equations in [groups] * 2 + [groups + observed] * SWEEPS:
-        chain.model = Model(layout, tuple(equations), design.moments, design.n_rows)
-        chain.sampler.sweep(chain.model, chain.z)
+    chain.burn_in(Model(layout, (*groups, *observed), design.moments, design.n_rows), SWEEPS)
     return Discovery.of(search, Outcome(1, converged=True))
 
 

@@ -96,12 +96,8 @@ def carried_over(search: Search, copies: Copies, penalty: Penalty) -> Search:
     """Return the search of a sample, carried over to all the rows."""
     pilot = search.chain
     chain = Chain(copies, pilot.layout, pilot.random)
-    chain.model, chain.thinning = pilot.model, pilot.thinning
-    # The first draws ignore the mechanisms, which would reject some and leave those gaps at zero.
-    columns = np.arange(chain.layout.n_nodes) < chain.layout.n_columns
-    ignorable = replace(pilot.model, groups=tuple(pilot.model.among(columns)))
-    for model in [ignorable] * 2 + [pilot.model] * BURN_IN_SWEEPS:
-        chain.sampler.sweep(model, chain.z)
+    chain.thinning = pilot.thinning
+    chain.burn_in(pilot.model, BURN_IN_SWEEPS)
     mechanisms = replace(search.mechanisms, penalty=penalty)
     return replace(search, chain=chain, penalty=penalty, mechanisms=mechanisms)
 

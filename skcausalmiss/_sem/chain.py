@@ -148,6 +148,14 @@ class Chain:
         other.z = self.z.clone()
         return other
 
+    def burn_in(self, model: Model, sweeps: int) -> None:
+        """Draw the gaps for the first time, under a model that was fitted elsewhere."""
+        # The first draws ignore the mechanisms, which would reject some and leave those at zero.
+        columns = np.arange(self.layout.n_nodes) < self.layout.n_columns
+        self.model, ignorable = model, replace(model, groups=tuple(model.among(columns)))
+        for drawn_under in [ignorable] * 2 + [model] * sweeps:
+            self.sampler.sweep(drawn_under, self.z)
+
     def iterate(self, plan: Plan, sweeps: int, is_trusted: bool = False) -> None:
         """Refit the model to the draws and redraw them, ``sweeps`` times."""
         design = Design(self.z, self.copies.n_rows, self.spans, is_trusted=is_trusted)

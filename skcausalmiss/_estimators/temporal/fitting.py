@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from skcausalmiss._data import MAX_COLUMNS, MIN_ROWS, Schema
+from skcausalmiss._data import MIN_ROWS, Schema
 from skcausalmiss._data.series.grid import Grid
 from skcausalmiss._data.series.lagging import Lagging, Role, with_constants_known
 from skcausalmiss._data.series.trends import count_random_walks
@@ -141,8 +141,8 @@ class Study:
                 f"the columns with their lags are {n_terms}. Lower lags, select fewer columns, or "
                 "check time and unit."
             )
-        if n_terms > MAX_COLUMNS:
+        if n_terms > (limit := self.reader._max_columns):
             raise ValueError(
-                f"The columns with their lags are {n_terms:,}, and the limit is {MAX_COLUMNS}. "
+                f"The columns with their lags are {n_terms:,}, and the limit is {limit}. "
                 "Lower lags, resample to longer steps, or select fewer columns."
             )
