@@ -1,6 +1,6 @@
 """Fit the weights of the judge of directions to simulated tables, and write them to the package.
 
-    python -m benchmarks.calibration --tables 1600 --cache evidence.pickle
+    python -m benchmarks.calibration --tables 1800 --cache evidence.pickle
 
 No real table has any part in this.
 """
@@ -15,7 +15,8 @@ from unittest.mock import patch
 
 import numpy as np
 from joblib import Parallel, delayed
-from scipy.optimize import minimize
+from scipy.optimize import approx_fprime, least_squares
+from scipy.special import rel_entr
 
 from benchmarks.awkward import simulate
 from skcausalmiss import MLiNGAM
@@ -27,7 +28,9 @@ from skcausalmiss._search.directions.propagation import Ties, ties_of
 PRIOR_SD = 2.0  # of each weight
 # A chance is given that the pair is joined. Still, a false pair must not look sure.
 FALSE_PAIR = 0.3  # what one counts for
-COLLIDER_FIT = "constant", "flawless graph", "discrete share", "rows", "unseen", "weak edge"
+HINT_FIT = "constant", "two columns"
+COLLIDER_FIT = "constant", "sparse", "rows", "weak edge", "unseen"
+NO_FIT = "two columns", "reading"  # signs that the trust in a verdict gives no weight
 
 
 class Case(NamedTuple):
@@ -83,8 +86,9 @@ def calibrate(cases: list[Case]) -> dict:
     # The edges of one table share its flaws, so they count for less than as many tables.
     sizes = np.repeat(n_edges**-0.5, n_edges) * np.where(targets == 0.5, FALSE_PAIR, 1)
     start = {
-        "trust": dict.fromkeys(evidence.fit, 0.0),
+        "trust": {name: 0.0 for name in evidence.fit if name not in NO_FIT},
         "hints": dict.fromkeys(evidence.hints, 0.0),
+        "hint trust": dict.fromkeys(HINT_FIT, 0.0),
         "model": {"slope": 0.3, "level": 2.0},
         "collider trust": dict.fromkeys(COLLIDER_FIT, 0.0),
         "colliders": dict.fromkeys(judge.collider_signs(evidence.triples), 0.1),
@@ -95,19 +99,24 @@ def calibrate(cases: list[Case]) -> dict:
         values = dict(zip(names, vector.tolist(), strict=True))
         return {group: {name: values[group, name] for name in start[group]} for group in start}
 
-    def loss(vector: np.ndarray) -> float:
+    def residuals(vector: np.ndarray) -> np.ndarray:
+        """Return what squares to the deviance, so that Gauss-Newton steps apply."""
         chances = judge.chances_of(evidence, ties, unpacked(vector)).clip(1e-9, 1 - 1e-9)
-        logs = targets * np.log(chances) + (1 - targets) * np.log1p(-chances)
-        return vector @ vector / (2 * PRIOR_SD**2) - logs @ sizes
+        deviances = 2 * sizes * (rel_entr(targets, chances) + rel_entr(1 - targets, 1 - chances))
+        return np.hstack([np.sign(targets - chances) * np.sqrt(abs(deviances)), vector / PRIOR_SD])
+
+    # Belief propagation is rough on a fine scale, so the differences take long steps.
+    def slopes(vector: np.ndarray) -> np.ndarray:
+        return approx_fprime(vector, residuals, 0.02)
 
     first = [start[group][name] for group, name in names]
-    return unpacked(minimize(loss, first, method="BFGS", tol=0.05).x.round(2))
+    return unpacked(least_squares(residuals, first, slopes, x_scale=1.0, ftol=1e-5).x.round(2))
 
 
 def main() -> None:
     """Gather the evidence, fit the weights and write them."""
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--tables", type=int, default=1600)
+    parser.add_argument("--tables", type=int, default=1800)
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("--cache", type=Path, help="keeps the evidence between runs")
     options = parser.parse_args()

@@ -13,7 +13,7 @@ from skcausalmiss._graph.algorithms import Edges, predecessors, topological_orde
 from skcausalmiss._graph.constraints import Constraints
 from skcausalmiss._indices import marked
 from skcausalmiss._nodes.design import ROWS_A_TERM, SAMPLE_ROWS, Moments
-from skcausalmiss._search.directions.misfit import Misfit
+from skcausalmiss._search.directions.leftovers import fails
 from skcausalmiss._search.start import with_logarithms
 from skcausalmiss._search.state import Search
 from skcausalmiss._search.warm_up import WarmUp
@@ -25,11 +25,10 @@ from skcausalmiss._sem.layout import Layout
 COMPLETIONS = 60  # after which the draws' chance is a sixth of what the gaps themselves add
 MOST_CELLS = 5_000_000  # drawn in all; a large table has few pairs near the threshold
 MAX_GIVEN = 4  # columns, all of whose subsets are tried
-# The least dependence over many sets is far below a single test's, so the bar is lower: about the
-# 3% level on a table of ordinary size.
-SEPARATED = 0.4  # of the penalty
+ALL_GIVEN = 0.25  # what the set of all the other columns counts for, beside those subsets
+SEPARATED = 0.8  # of a penalty: the dependence that a pair must keep, over all these sets
 UNMISTAKABLE = 2.0  # times the penalty, both alone and given all the other columns
-GLARING = 12.0  # times the penalty: an edge that gains so much is kept, since it is no mopping up
+GLARING = 30.0  # times the penalty: an edge that gains so much is kept, since it is no mopping up
 FAR = 2.0  # in standard deviations, where a column's bend levels off
 
 
@@ -39,7 +38,9 @@ def hold_still(search: Search) -> None:
     # The rule's tests are of independent rows, and one of them is given all the other columns.
     if chain.copies.data.ties or chain.copies.n_rows < ROWS_A_TERM * len(search.edges):
         return
-    if len(search.edges) < 3 or Misfit.of(chain.model, chain.design()).fits:
+    if len(search.edges) < 3 or not fails(
+        chain.model, chain.design(), chain.copies.overlap, constraints.allowed
+    ):
         return
     copies = Copies.of(chain.copies.first(SAMPLE_ROWS), chain.random)
     layout = with_logarithms(Layout.of(copies.data, chain.copies.data), copies.data)
@@ -66,7 +67,7 @@ def stable_pairs(warm_up: WarmUp, constraints: Constraints, penalty: Penalty) ->
         / penalties.clip(min=1e-9)
         for matrix in (plain, torch.linalg.inv_ex(plain).inverse)
     )
-    is_clear = np.maximum(alone, given_all) * copies.overlap > 1
+    is_clear = np.maximum(alone, given_all) * (2 * copies.overlap).clip(max=1) > SEPARATED
     joined = np.zeros_like(is_clear)
     owners, is_bend = np.tile(owners, 2), np.arange(2 * len(owners)) >= len(owners)
     is_possible = np.triu(is_clear & (constraints.allowed | constraints.allowed.T), 1)
@@ -84,8 +85,14 @@ def stable_pairs(warm_up: WarmUp, constraints: Constraints, penalty: Penalty) ->
         )
         k = len(first)
         gains = left[:, :k, :k].logdet() + left[:, k:, k:].logdet() - left.logdet()
-        least = copies.n_rows * gains.nan_to_num().min().item()
-        joined[a, b] = least > SEPARATED * penalties[a, b] + k * len(second) - 1
+        by_chance = k * len(second) - 1
+        deviances = (copies.n_rows * gains.nan_to_num() - by_chance).clamp(min=0)
+        # The harmonic mean is ruled by the least, but not by one set in which two paths cancel.
+        of_few = (deviances + 1).reciprocal().mean().item()
+        of_all = 1 / (max(given_all[a, b] * penalties[a, b] - by_chance, 0) + 1)
+        least = 1 / ((1 - ALL_GIVEN) * of_few + ALL_GIVEN * of_all) - 1
+        # Chance is taken off already, so further parameters pay only half their penalty.
+        joined[a, b] = least > SEPARATED * (penalties[a, b] + penalty.edge) / 2
     # Near copies explain each other's pairs away, though nothing else could account for them.
     joined |= is_possible & (np.minimum(alone, given_all) > UNMISTAKABLE)
     return joined | joined.T

@@ -8,9 +8,12 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
+from benchmarks.calibration import calibrate, gather, stacked, targets_of
 from skcausalmiss import EncoderRLDiscovery, Knowledge, MLiNGAM
 from skcausalmiss._graph.algorithms import is_dag
 from skcausalmiss._search.directions.colliders import Triples
+from skcausalmiss._search.directions.judge import calibrated, chances_of
+from skcausalmiss._search.directions.leftovers import fails
 from skcausalmiss._search.directions.misfit import FLAWED, Misfit
 from skcausalmiss._search.directions.propagation import propagate, ties_of
 from skcausalmiss.datasets import make_linear
@@ -67,6 +70,41 @@ def test_an_equation_fails_its_test_only_if_it_is_wrong(effect, is_flawed):
     x, noise = np.random.default_rng(0).uniform(-1.5, 1.5, (2, N))
     chain = search_of(np.column_stack([x, effect(x, noise)]), Knowledge(roots=0)).chain
     assert (Misfit.of(chain.model, chain.design()).surprise[1, 0] > FLAWED) == is_flawed
+
+
+@pytest.mark.parametrize("loading", [0, 0.22])
+def test_a_faint_hidden_cause_of_all_the_columns_shows_in_the_pairs_left_apart(loading):
+    noises = np.random.default_rng(0).laplace(size=(N, 9))
+    chain = search_of(noises[:, 1:] + loading * noises[:, :1]).chain
+    fitted = chain.model, chain.design(), chain.copies.overlap
+    assert Misfit.of(*fitted[:2]).fits
+    assert fails(*fitted, ~np.eye(8, dtype=bool)) == bool(loading)
+    assert not fails(*fitted, chain.model.edges)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_cause_that_is_measured_with_an_error_is_not_called_the_effect(seed):
+    rng = np.random.default_rng(seed)
+    truth = rng.gamma(1.2, size=1000)
+    X = np.column_stack([truth + rng.normal(0, 0.8, 1000), truth + rng.exponential(0.4, 1000)])
+    assert fit(X).get_edges().query("cause == 1").oriented.sum() == 0
+
+
+@pytest.mark.parametrize("loading", [0, 0.22])
+def test_a_collider_counts_only_if_the_columns_left_apart_are_unrelated(loading):
+    noises = np.random.default_rng(0).normal(size=(N, 14))
+    X = noises[:, 1:]
+    X[:, 3:] += loading * noises[:, :1]
+    X[:, 2] += X[:, 0] + X[:, 1]
+    edges = fit(X).get_edges().query("cause < 3 and effect < 3")
+    assert edges.oriented.tolist() == [not loading] * 2
+
+
+def test_the_calibration_fits_its_tables_better_than_the_published_weights_and_a_coin():
+    cases = [case for case in map(gather, range(12)) if case]
+    stack, targets = stacked(cases), np.concatenate([*map(targets_of, cases)])
+    own, published = (chances_of(*stack, w) - targets for w in (calibrate(cases), calibrated()))
+    assert own @ own < published @ published < np.sum((0.5 - targets) ** 2)
 
 
 def test_where_the_model_is_true_the_arrows_are_sure():

@@ -8,12 +8,16 @@ from skcausalmiss._graph.algorithms import Edges, ancestors
 from skcausalmiss._search.directions.colliders import Triples
 from skcausalmiss._search.directions.hints import hints_of
 from skcausalmiss._search.directions.misfit import FLAWED, Misfit
+from skcausalmiss._search.directions.soundness import (
+    CLEAR,
+    like_readings,
+    signs_of_edges,
+    signs_of_graph,
+)
 from skcausalmiss._search.score import LocalScore
 from skcausalmiss._sem.chain import Copies
 from skcausalmiss._sem.forms.form import Costs
 from skcausalmiss._sem.model import Model
-
-CLEAR = 10.0  # in deviance: a likelihood ratio of about 150
 
 
 class Evidence(NamedTuple):
@@ -34,39 +38,27 @@ class Evidence(NamedTuple):
         overlap = copies.overlap[effects, causes]
         verdict, strength = (part * overlap for part in _verdicts(score, edges))
         misfit = Misfit.of(model, score.design)
-        surprise, is_tested = misfit.surprise[edges], misfit.freedom[edges] > 0
-        excess = (misfit.statistic - misfit.freedom)[edges].clip(min=0)
-        has_noise = layout.where("has_density")
-        flaws = np.tanh(surprise.clip(min=0) ** 2 / FLAWED**2)
-        flawed, measured = (
-            flaws.sum() / max(int(is_tested.sum()), 1),
-            has_noise[: len(edges)].mean(),
+        shared = signs_of_graph(
+            model, score.design, misfit, copies.overlap, score.constraints.allowed
         )
-        n_sound = (is_tested * (1 - flaws) * has_noise[effects]).sum()
-        table_fit = {
-            "constant": 1.0,
-            "flawed share": flawed,
-            "sound edges": np.log1p(n_sound),
-            "discrete share": 1 - measured,
-            # Only where all three hold has the model had a real chance to fail, and passed.
-            "sound table": (measured * (1 - flawed)) ** 3 * n_sound / (n_sound + 1),
-            "flawless graph": (1 - flawed) ** 3 * np.log(len(effects)),
-            "rows": np.log(score.design.n_rows / 1000),
-        }
-        fit = {name: np.full(len(effects), value) for name, value in table_fit.items()} | {
-            "surprise": surprise.clip(0, 2 * FLAWED),
-            "misfit over verdict": np.log1p(10 * excess / (np.abs(verdict) + CLEAR)),
-            "discrete cause": 1.0 * ~has_noise[causes],
-            "discrete effect": 1.0 * ~has_noise[effects],
-            "unseen": -np.log(overlap.clip(min=0.01)),
-            "weak edge": np.exp(-strength.clip(min=0) / (4 * CLEAR)),
-        }
-        hints = hints_of(copies.data, causes, effects)
+        fit = {name: np.full(len(effects), value) for name, value in shared.items()}
+        fit |= signs_of_edges(model, misfit, verdict)
+        fit["reading"] = like_readings(model, score.design, misfit, verdict)
+        fit["unseen"] = -np.log(overlap.clip(min=0.01))
+        fit["weak edge"] = np.exp(-strength.clip(min=0) / (4 * CLEAR))
+        hints = hints_of(copies.data, layout, score.design, causes, effects)
+        # Between two measurements, the hints only stand in for the curve that a line lacks.
+        is_modelled = np.isin(
+            effects, [node for g in model.groups if g.is_curved for node in g.nodes]
+        )
+        is_modelled &= layout.where("has_density")[[causes, effects]].all(axis=0)
+        hints = {name: hint * ~is_modelled for name, hint in hints.items()}
         hints["verdict"] = np.tanh(verdict / (CLEAR + 0.05 * score.design.n_rows))
         strengths = np.zeros(edges.shape)
         strengths[edges] = strength.clip(min=0)
         triples = Triples.of(edges, layout, score.design, copies.overlap, strengths)
-        return cls(edges, verdict, fit, hints, triples, (surprise > FLAWED) & (verdict >= 0))
+        is_flawed = (misfit.surprise[edges] > FLAWED) & (verdict >= 0)
+        return cls(edges, verdict, fit, hints, triples, is_flawed)
 
 
 def _verdicts(score: LocalScore, edges: Edges) -> tuple[Costs, Costs]:

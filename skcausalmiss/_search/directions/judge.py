@@ -14,8 +14,9 @@ from skcausalmiss._graph.constraints import Constraints
 from skcausalmiss._indices import Mask
 from skcausalmiss._nodes.continuous import EqualVariances
 from skcausalmiss._search.directions.colliders import BY_CHANCE, Triples
-from skcausalmiss._search.directions.evidence import CLEAR, Evidence
+from skcausalmiss._search.directions.evidence import Evidence
 from skcausalmiss._search.directions.propagation import CERTAIN, Ties, propagate, ties_of
+from skcausalmiss._search.directions.soundness import CLEAR
 from skcausalmiss._search.score import LocalScore
 from skcausalmiss._sem.chain import Copies
 from skcausalmiss._sem.forms.form import Costs
@@ -23,6 +24,9 @@ from skcausalmiss._sem.model import Model
 
 SURE = 0.85  # the chance from which an arrow counts as oriented
 HINT_CAP = 2.5  # the log odds that all the hints together can reach
+# The share of verdicts that say nothing if the effect looks like a noisy reading. No simulation can
+# tell it, since the two give the same table.
+MISREAD = 2 / 3
 COLLIDER_CAP = 4.0  # of the log ratio of two dependences
 # Two variances agree by chance one time in five, and hardly one table in fifty has them equal.
 LOG_COINCIDENCE, LOG_ODDS_OF_EQUALITY = np.log(5), -np.log(50)
@@ -79,22 +83,32 @@ def chances_of(
     units: float = 1.0,
 ) -> Costs:
     """Return the chance of each arrow. ``units`` is the trust in a verdict that reads the units."""
-    own = logit(own_chances(evidence, weights, units)).clip(-CERTAIN / 2, CERTAIN / 2)
-    own, factors = np.where(is_known, CERTAIN, own), collider_signs(evidence.triples)
-    by_colliders = expit(propagate(own, *ties, _combine(weights["colliders"], factors)))
-    without = expit(propagate(own, *ties, np.zeros(len(evidence.triples.ratio))))
-    # One hidden cause fakes many colliders at once, so they are trusted together or not at all.
-    trust = expit(_combine(weights["collider trust"], evidence.fit))
+    own, by_model = (
+        np.where(is_known, CERTAIN, logit(chances).clip(-CERTAIN / 2, CERTAIN / 2))
+        for chances in own_chances(evidence, weights, units)
+    )
+    factors = _combine(weights["colliders"], collider_signs(evidence.triples))
+    by_colliders = expit(propagate(own, *ties, factors))
+    # A column's traits hint alike at all its edges, so round a triangle they would count twice.
+    without = expit(own - by_model + propagate(by_model, *ties, 0 * factors))
+    # One hidden cause fakes many colliders, so they count together, as far as the graph is exact.
+    trust = evidence.fit["exact graph"] * expit(_combine(weights["collider trust"], evidence.fit))
     return np.where(is_known, 1.0, trust * by_colliders + (1 - trust) * without)
 
 
-def own_chances(evidence: Evidence, weights: Weights, units: float = 1.0) -> Costs:
-    """Believe the model's verdict as far as the model fits, and the hints for the rest."""
+def own_chances(evidence: Evidence, weights: Weights, units: float = 1.0) -> tuple[Costs, Costs]:
+    """Believe the model's verdict as far as the model fits, and the hints for the rest.
+
+    Also return the chances without any hint.
+    """
     trust = expit(_combine(weights["trust"], evidence.fit)) * units
+    trust *= 1 - MISREAD * evidence.fit["reading"]
     by_hints = HINT_CAP * np.tanh(_combine(weights["hints"], evidence.hints) / HINT_CAP)
+    by_hints *= expit(_combine(weights["hint trust"], evidence.fit)) * units
+    by_hints *= 1 - evidence.fit["true model"]
     slope, level = weights["model"]["slope"], weights["model"]["level"]
-    by_model = expit(level * np.arcsinh(slope * evidence.verdict / level))
-    return trust * by_model + (1 - trust) * expit(by_hints * units)
+    by_model = trust * expit(level * np.arcsinh(slope * evidence.verdict / level))
+    return by_model + (1 - trust) * expit(by_hints), by_model + (1 - trust) / 2
 
 
 def collider_signs(triples: Triples) -> dict[str, Costs]:

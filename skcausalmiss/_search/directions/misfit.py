@@ -21,32 +21,38 @@ TOLERATED = 0.7  # of them, on average: three Gaussians miss a little of any sha
 
 
 class Misfit(NamedTuple):
-    """A chi-square test for each edge, as [effect, cause]. With no freedom there was none."""
+    """A chi-square test for each edge, as [effect, cause]. With no freedom there was none.
+
+    Its coarse part is that of a single bend and a widening spread. Those two are what a hidden
+    cause or an error of measurement leaves, and the whole test dilutes them.
+    """
 
     statistic: Costs
     freedom: Costs
+    coarse: Costs
+    coarse_freedom: Costs
 
     @classmethod
     def of(cls, model: Model, design: Design) -> Self:
         """Test for a bend in the mean and, where there is a noise, for a change in its shape."""
         z, d = design.sample[:, :TEST_ROWS], model.layout.n_columns
         curves, n = line_and_bends(z[:d]), z.shape[1]
-        bends, tests = curves[:, 1:].flatten(0, 1), np.zeros((2, d, d))
+        bends, tests = curves[:, 1:].flatten(0, 1), np.zeros((4, d, d))
         has_parents = np.pad(model.edges.any(axis=1), (0, model.layout.n_nodes - d))
         for group in model.among(has_parents):
             slopes = _as_scored(group, design).derivatives(z)[0]
             slopes = slopes - slopes.mean(dim=2, keepdim=True)
             slopes /= slopes.abs().mean(dim=2, keepdim=True).clamp(min=1e-20)
             variances = slopes.square() @ bends.square().T
-            squares = (slopes @ bends.T).square() / variances.clamp(min=1e-20)
-            parts = [torch.stack([squares, variances.sign()]).sum(dim=2)]
+            parts = [(slopes @ bends.T).square() / variances.clamp(min=1e-20)]
             if group.family.has_density:
-                waves = _waves(slopes[:, 0])
-                squares = (waves @ curves.flatten(0, 1).T).square() / n
-                parts.append(torch.stack([squares, squares.sign()]).sum(dim=2))
+                parts.append((_waves(slopes[:, 0]) @ curves.flatten(0, 1).T).square() / n)
             for part in parts:
-                tests[:, group.nodes] += part.view(2, len(group.nodes), d, -1).sum(3).cpu().numpy()
-        return cls(tests[0] * model.edges * min(design.n_rows / n, 1), tests[1] * model.edges)
+                counted = torch.stack([part, part.sign()]).unflatten(3, (d, -1))
+                sums = torch.cat([counted.sum(dim=(2, 4)), counted[:, :, 0, :, 0]])
+                tests[:, group.nodes] += sums.cpu().numpy()
+        tests[::2] *= min(design.n_rows / n, 1)
+        return cls(*tests * model.edges)
 
     @property
     def surprise(self) -> Costs:
