@@ -11,6 +11,8 @@ Device = str | int | torch.device
 Seed = int | np.random.RandomState | None
 
 CPU = torch.device("cpu")
+# From so many multiplications, and up to this share of nonzeros, a sparse product is the quicker.
+SPARSE_WORK, SPARSE_SHARE = 2**19, 0.2
 
 
 def resolve_device(device: Device) -> torch.device:
@@ -37,6 +39,14 @@ def moved[T](state: T, source: torch.device, target: torch.device) -> T:
         return state
     torch.save(state, stream := BytesIO())
     return torch.load(BytesIO(stream.getvalue()), map_location=target, weights_only=False)
+
+
+def sparse_for(matrix: Tensor, n_columns: int) -> Tensor:
+    """Return a matrix in the layout that is quickest to multiply with so many columns."""
+    size = matrix.numel()
+    if matrix.is_cpu and size * n_columns > SPARSE_WORK:
+        return matrix.to_sparse() if matrix.count_nonzero() < SPARSE_SHARE * size else matrix
+    return matrix
 
 
 class Random:

@@ -31,6 +31,13 @@ class Moments(NamedTuple):
         """Return the moments of several tables of one size, stacked."""
         return cls(*(torch.stack(moment).mean(dim=0) for moment in zip(*parts, strict=True)))
 
+    def redrawn(self, z: Tensor, terms: Tensor) -> Moments:
+        """Return the moments of ``z``, in which only some terms have changed since these."""
+        changed = z.index_select(0, terms)
+        rows = (changed @ z.T).div_(z.shape[1])
+        products = self.products.index_copy(0, terms, rows).index_copy_(1, terms, rows.T)
+        return Moments(self.mean.index_copy(0, terms, changed.mean(dim=1)), products)
+
     @property
     def covariance(self) -> Tensor:
         """The covariance matrix."""

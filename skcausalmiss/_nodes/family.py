@@ -15,7 +15,7 @@ from torch import Tensor
 from skcausalmiss._data.data import Variable
 from skcausalmiss._indices import Indices
 from skcausalmiss._nodes.design import Design, Slots
-from skcausalmiss._torch import Random
+from skcausalmiss._torch import Random, sparse_for
 
 RIVALS = 3  # fresh draws that compete with a cell's present value, where there are no levels
 
@@ -48,7 +48,8 @@ class Linear(NamedTuple):
     def __call__(self, z: Tensor) -> Tensor:
         """Return the predictors for the rows of ``z``, in its dtype."""
         weights, intercepts = self.weights.flatten(0, 1).to(z), self.intercepts.view(-1, 1).to(z)
-        return torch.addmm(intercepts, weights, z).view(*self.intercepts.shape, -1)
+        sums = torch.addmm(intercepts, sparse_for(weights, z.shape[1]), z)
+        return sums.view(*self.intercepts.shape, -1)
 
     def take(self, rows: Indices) -> Linear:
         """Return the predictors of some nodes."""

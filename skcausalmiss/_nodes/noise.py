@@ -24,6 +24,7 @@ STEP_ROWS = 500  # cost about as much to count as one step; a refit takes no mor
 # Shares, centres and widths. The second is lopsided, so that EM can also reach skewed shapes.
 FLAT_START = (0.3, 0.4, 0.3), (-1.1, 0.0, 1.1), (0.5, 0.6, 0.5)
 PEAKED_START = (0.35, 0.4, 0.25), (-0.5, -0.1, 0.85), (0.7, 0.45, 1.3)
+CACHED_CELLS = 2**17  # residuals whose components a CPU holds at once
 LOG2_E = 1 / math.log(2)  # exp2 is several times faster than exp on some CPUs
 GAUSSIAN_DEVIANCE = math.log(2 * math.pi) + 1  # for each value of unit variance
 
@@ -87,9 +88,12 @@ class Noise:
 
     def log_density(self, residuals: Tensor) -> Tensor:
         """Return the log density of each residual."""
-        terms, log2_peak = self._relative_densities(residuals)
-        log_density = terms.sum(dim=1).log2_().add_(log2_peak[:, 0]).div_(LOG2_E)
-        return log_density.sub_((self.scale * math.sqrt(2 * math.pi)).log().float())
+        result = torch.empty_like(residuals, dtype=torch.float32)
+        n_rows = max(1, CACHED_CELLS // len(residuals)) if residuals.is_cpu else result.numel()
+        for part, out in zip(residuals.split(n_rows, 1), result.split(n_rows, 1), strict=True):
+            terms, log2_peak = self._relative_densities(part)
+            torch.add(terms.sum(dim=1).log2_(), log2_peak[:, 0], out=out)
+        return result.div_(LOG2_E).sub_((self.scale * math.sqrt(2 * math.pi)).log().float())
 
     def slopes(self, residuals: Tensor) -> Tensor:
         """Return the derivative of each log density in the mean."""

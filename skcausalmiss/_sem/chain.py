@@ -12,7 +12,7 @@ from torch import Tensor
 
 from skcausalmiss._data.data import Data
 from skcausalmiss._graph.algorithms import Edges
-from skcausalmiss._indices import Indices, Mask
+from skcausalmiss._indices import Indices, Mask, marked
 from skcausalmiss._nodes.design import SAMPLE_ROWS, Design, Moments
 from skcausalmiss._nodes.family import Linear
 from skcausalmiss._sem.equations import Equations
@@ -134,6 +134,9 @@ class Chain:
         self.z, self.spans = layout.expand(copies.data), layout.spans.to(random.device)
         self.sampler = sampler_of(copies.data, layout, random)
         self.has_gaps = bool(self.sampler.has_gaps.any())
+        self.drawn = torch.as_tensor(
+            marked(np.isin(layout.owners, marked(self.sampler.has_gaps))), device=random.device
+        )
         self.recent: list[Tensor] = []
         self.moments: Moments | None = None
         self.thinning = 1
@@ -168,7 +171,7 @@ class Chain:
                 if self.has_gaps:
                     ahead = _beyond(ahead, model)
                     self.sampler.sweep(ahead, self.z)
-                    design = replace(design)  # forgets what it knew of the last draws
+                    design = replace(design, pooled=design.moments.redrawn(self.z, self.drawn))
             moments.append(design.moments)
             self.recent.append(self.z[:, :KEPT_ROWS].clone())
         self.moments = Moments.pooled(moments)

@@ -26,7 +26,7 @@ from skcausalmiss._sem.sampler import Sampler
 from skcausalmiss._torch import Random
 
 N_DRAWS = 128
-BLOCK_CELLS = 2**21
+BLOCK_CELLS = 2**22
 SWEEPS = 10  # that carry a draw away from the fixed ones
 MIN_LABEL_VARIANCE = 0.01  # a line can fit a label exactly, but is no reason to be that sure
 

@@ -10,7 +10,7 @@ from skcausalmiss._nodes.family import Linear, pick
 from skcausalmiss._sem.equations import Equations
 from skcausalmiss._sem.gaps import GapGroup, factorise, gaussian_step, group_by_gaps
 from skcausalmiss._sem.model import Model, log_likelihood_of
-from skcausalmiss._torch import Random
+from skcausalmiss._torch import Random, sparse_for
 
 BLOCK_ROWS = 8192  # rows are swept in blocks, which bounds memory and suits the cache
 MIRROR_CHANCE = 0.2  # a parabola in a child leaves two places for a cell
@@ -37,11 +37,12 @@ class Sampler:
             alone[linear.nodes] = False
         for node in marked(alone).tolist():
             own, children = model.equations[node], model.among(model.children_of([node]))
+            own_terms = marked(model.layout.owners == node)
             for block, unknown in zip(blocks, self.blocks, strict=True):
                 if len(rows := unknown[node].nonzero()[:, 0]):
-                    cells = block.index_select(1, rows)
+                    cells = block.gather(1, rows.expand(len(block), -1))
                     self._redraw(model, own, children, cells)
-                    block.index_copy_(1, rows, cells)
+                    block[own_terms[:, None], rows] = cells[own_terms]
 
     def _sweep_jointly(self, model: Model, linear: Equations, blocks: tuple[Tensor, ...]) -> None:
         if not np.array_equal(linear.nodes, self._joint):
@@ -50,18 +51,15 @@ class Sampler:
         moved = linear.nodes[self.has_gaps[linear.nodes]]
         others = model.children_of(moved)
         others[linear.nodes] = False
-        children, nodes = (
-            model.among(others),
-            torch.as_tensor(linear.nodes, device=blocks[0].device),
-        )
+        children = model.among(others)
+        nodes = torch.as_tensor(linear.nodes, device=blocks[0].device)
         for z, groups in zip(blocks, self._groups, strict=True):
             steps = self._joint_steps(linear, z, groups)
             if children:  # this correction is what undoes MNAR's bias
-                proposal = z.float().index_add_(0, nodes, steps.float())
-                model.layout.refresh(proposal, moved)
-                gain = log_likelihood_of(children, proposal) - log_likelihood_of(
-                    children, z.float()
-                )
+                trial = z.float()
+                before = log_likelihood_of(children, trial)
+                model.layout.refresh(trial.index_add_(0, nodes, steps.float()), moved)
+                gain = log_likelihood_of(children, trial) - before
                 steps *= self.random.uniform(len(gain)) < gain.exp_()
             z.index_add_(0, nodes, steps)
             model.layout.refresh(z, moved)
@@ -84,14 +82,14 @@ class Sampler:
             shared = first.new_zeros(unmixing.shape)
             shared[first, second] = shared[second, first] = torch.ones_like(first).cumsum(dim=0)
             products = torch.nn.functional.pad(unmixing[:, first] * unmixing[:, second], (1, 0))
-            entries = precisions.T @ products
-        slopes = -unmixing.T @ residuals.mul_(precisions)
+            products = sparse_for(products.T, z.shape[1])
+        slopes = sparse_for(-unmixing.T, z.shape[1]) @ residuals.mul_(precisions)
         steps = torch.zeros_like(slopes)
         for group in groups:
             precision = group.block(shared)
             if not noise.is_gaussian:
-                own = entries.index_select(0, group.rows[:, 0])
-                precision = own.gather(1, precision.flatten(1)).view(precision.shape)
+                entries = (products @ precisions.index_select(1, group.rows[:, 0])).T
+                precision = entries.gather(1, precision.flatten(1)).view(precision.shape)
             cells = group.terms * z.shape[1] + group.rows
             normal = self.random.normal(*cells.shape, 1)
             steps.put_(
