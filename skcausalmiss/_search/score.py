@@ -6,7 +6,7 @@ import numpy as np
 
 from skcausalmiss._graph.algorithms import Edges
 from skcausalmiss._graph.constraints import Constraints
-from skcausalmiss._indices import Indices, marked
+from skcausalmiss._indices import Indices, Mask, marked
 from skcausalmiss._nodes.design import Design
 from skcausalmiss._sem.chain import Part, Plan
 from skcausalmiss._sem.forms.form import Choice, Costs, Form, Penalty, keys_of
@@ -46,7 +46,7 @@ class LocalScore:
         penalties = self.penalties[nodes] if penalties is None else penalties
         choice = Choice(nodes, start.copy(), pool & allowed, required, penalties)
         parents, lowest = required.copy(), np.full(len(nodes), np.inf)
-        takes = self.takes[:, nodes]
+        takes = self._takers(nodes, choice.pool | required)
         has_rivals = takes.sum(axis=0) > 1
         for scorer, mask in zip(self.scorers[::-1], takes[::-1], strict=True):
             if len(rows := marked(mask)):
@@ -95,9 +95,17 @@ class LocalScore:
         groups = ((form, marked(chosen == k)) for k, form in enumerate(self.forms))
         return [Part(form, nodes, edges[nodes]) for form, nodes in groups if len(nodes)]
 
+    def _takers(self, nodes: Indices, parents: Edges) -> Mask:
+        """Mark, as (forms, nodes), the forms that compete for each node with these parents."""
+        takes = self.takes[:, nodes]
+        for k, form in enumerate(self.forms[1:], 1):
+            takes[:k, takes[k] & form.claims(parents)] = False
+        return takes
+
     def _by_form(self, nodes: Indices, parents: Edges) -> Costs:
         costs = np.full((len(self.forms), len(nodes)), np.inf)
-        for of_form, scorer, mask in zip(costs, self.scorers, self.takes[:, nodes], strict=True):
+        takes = self._takers(nodes, parents)
+        for of_form, scorer, mask in zip(costs, self.scorers, takes, strict=True):
             if mask.any():
                 of_form[mask] = scorer.cost(nodes[mask], parents[mask])
         return costs

@@ -24,7 +24,7 @@ from skcausalmiss._search.score import LocalScore
 from skcausalmiss._search.state import Search
 from skcausalmiss._search.warm_up import WarmUp
 from skcausalmiss._sem.chain import KEPT_ROWS, Chain
-from skcausalmiss._sem.forms.catalogue import linear_forms
+from skcausalmiss._sem.forms.catalogue import by_counting, linear_forms
 from skcausalmiss._sem.forms.form import Penalty
 from skcausalmiss._sem.layout import Layout, columns_of
 
@@ -62,9 +62,10 @@ def first_search(
     search = Search(chain, linear_forms(layout, copies.data), constraints, penalty, mechanisms)
     if not kept.all():
         terms = topological_order(edges | on_terms.precedes)
-        score = _cautious_score(search)
         order = np.array([*dict.fromkeys(owners[terms].tolist())])
+        score = _cautious_score(replace(search, forms=by_counting(search.forms)))
         edges = relocate_nodes(score, graph_of_order(score, order), PATIENCE)
+        score = _cautious_score(search)
     # Barred from the start, such an edge would be made up for by a collider.
     search.constraints = _showable(constraints, copies.data)
     score.bar(~search.constraints.allowed)

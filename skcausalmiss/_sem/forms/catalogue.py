@@ -1,5 +1,6 @@
 """Which forms each node of a table may take."""
 
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -48,6 +49,11 @@ def linear_forms(layout: Layout, data: Data) -> list[Form]:
     if labels.sum() > 2:
         forms += [TableForm("table", layout, f, labels) for f in families if f.is_label]
     return forms
+
+
+def by_counting(forms: list[Form]) -> list[Form]:
+    """Return the forms of a quicker search, in which labels that follow labels are only counted."""
+    return [replace(form, is_sole=True) if isinstance(form, TableForm) else form for form in forms]
 
 
 def mechanism_form(layout: Layout, data: Data) -> Form:

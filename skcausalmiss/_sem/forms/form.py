@@ -78,6 +78,10 @@ class Form(ABC):
         is_whole = np.array_equal(nodes, self.family.nodes)
         return self.family if is_whole else self.family[self.rows[nodes]]
 
+    def claims(self, parents: Edges) -> Mask:
+        """Mark the rows of ``parents`` for which the forms that are listed earlier stand back."""
+        return np.zeros(len(parents), dtype=bool)
+
     @abstractmethod
     def fit(
         self, design: Design, nodes: Indices, parents: Edges, earlier: Equations | None = None

@@ -8,7 +8,7 @@ import numpy as np
 from torch import Tensor
 
 from skcausalmiss._graph.algorithms import Edges
-from skcausalmiss._indices import Indices, marked
+from skcausalmiss._indices import Indices, Mask, marked
 from skcausalmiss._nodes.design import Design
 from skcausalmiss._nodes.family import Linear
 from skcausalmiss._sem.equations import Equations
@@ -36,7 +36,16 @@ class Lookup(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TableForm(Form):
-    """The parents interact freely. ``reads`` marks the values of the columns that are labels."""
+    """The parents interact freely. ``reads`` marks the values of the columns that are labels.
+
+    ``is_sole`` spares a search the regressions of labels on labels, which are dear.
+    """
+
+    is_sole: bool = False
+
+    def claims(self, parents: Edges) -> Mask:
+        """Mark the parents that a table can hold, if it is to be their only form."""
+        return self.is_sole & (self.n_combinations(parents) <= MAX_COMBINATIONS)
 
     @cached_property
     def grids(self) -> np.ndarray:
@@ -131,11 +140,10 @@ class TableScorer(Scorer):
 
     def compute(self, nodes: Indices, parents: Edges) -> Costs:
         """Return the cost, or infinity where a linear predictor would be the same table."""
-        deviances, n_parents = (
-            self.deviances.recall(nodes, parents, self._deviances),
-            parents.sum(1),
-        )
-        return np.where(n_parents > 1, deviances + self.penalty.edge * n_parents, np.inf)
+        n_parents = parents.sum(axis=1)
+        costs = self.deviances.recall(nodes, parents, self._deviances)
+        costs += self.penalty.edge * n_parents
+        return np.where((n_parents > 1) | self.form.is_sole, costs, np.inf)
 
     def _deviances(self, nodes: Indices, parents: Edges) -> Costs:
         """Return the deviances, with the penalty on the combinations that occur."""
