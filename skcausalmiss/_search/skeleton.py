@@ -13,7 +13,7 @@ from skcausalmiss._graph.algorithms import Edges, predecessors, topological_orde
 from skcausalmiss._graph.constraints import Constraints
 from skcausalmiss._indices import marked
 from skcausalmiss._nodes.design import ROWS_A_TERM, SAMPLE_ROWS, Moments
-from skcausalmiss._search.directions.leftovers import fails
+from skcausalmiss._search.directions.leftovers import Flaws, credit_of
 from skcausalmiss._search.start import with_logarithms
 from skcausalmiss._search.state import Search
 from skcausalmiss._search.warm_up import WarmUp
@@ -38,9 +38,9 @@ def hold_still(search: Search) -> None:
     # The rule's tests are of independent rows, and one of them is given all the other columns.
     if chain.copies.data.ties or chain.copies.n_rows < ROWS_A_TERM * len(search.edges):
         return
-    if len(search.edges) < 3 or not fails(
-        chain.model, chain.design(), chain.copies.overlap, constraints.allowed
-    ):
+    if len(search.edges) < 3:
+        return
+    if not Flaws.of(chain.model, chain.design(), chain.copies.overlap, constraints.allowed).reject:
         return
     copies = Copies.of(chain.copies.first(SAMPLE_ROWS), chain.random)
     layout = with_logarithms(Layout.of(copies.data, chain.copies.data), copies.data)
@@ -67,7 +67,7 @@ def stable_pairs(warm_up: WarmUp, constraints: Constraints, penalty: Penalty) ->
         / penalties.clip(min=1e-9)
         for matrix in (plain, torch.linalg.inv_ex(plain).inverse)
     )
-    is_clear = np.maximum(alone, given_all) * (2 * copies.overlap).clip(max=1) > SEPARATED
+    is_clear = np.maximum(alone, given_all) * credit_of(copies.overlap) > SEPARATED
     joined = np.zeros_like(is_clear)
     owners, is_bend = np.tile(owners, 2), np.arange(2 * len(owners)) >= len(owners)
     is_possible = np.triu(is_clear & (constraints.allowed | constraints.allowed.T), 1)

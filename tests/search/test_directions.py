@@ -13,7 +13,7 @@ from skcausalmiss import EncoderRLDiscovery, Knowledge, MLiNGAM
 from skcausalmiss._graph.algorithms import is_dag
 from skcausalmiss._search.directions.colliders import Triples
 from skcausalmiss._search.directions.judge import calibrated, chances_of
-from skcausalmiss._search.directions.leftovers import fails
+from skcausalmiss._search.directions.leftovers import Flaws
 from skcausalmiss._search.directions.misfit import FLAWED, Misfit
 from skcausalmiss._search.directions.propagation import propagate, ties_of
 from skcausalmiss.datasets import make_linear
@@ -78,8 +78,8 @@ def test_a_faint_hidden_cause_of_all_the_columns_shows_in_the_pairs_left_apart(l
     chain = search_of(noises[:, 1:] + loading * noises[:, :1]).chain
     fitted = chain.model, chain.design(), chain.copies.overlap
     assert Misfit.of(*fitted[:2]).fits
-    assert fails(*fitted, ~np.eye(8, dtype=bool)) == bool(loading)
-    assert not fails(*fitted, chain.model.edges)
+    assert Flaws.of(*fitted, ~np.eye(8, dtype=bool)).reject == bool(loading)
+    assert not Flaws.of(*fitted, chain.model.edges).reject
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -7,7 +7,8 @@ import numpy as np
 from skcausalmiss._graph.algorithms import Edges, ancestors
 from skcausalmiss._search.directions.colliders import Triples
 from skcausalmiss._search.directions.hints import hints_of
-from skcausalmiss._search.directions.misfit import FLAWED, Misfit
+from skcausalmiss._search.directions.leftovers import Flaws
+from skcausalmiss._search.directions.misfit import FLAWED
 from skcausalmiss._search.directions.soundness import (
     CLEAR,
     like_readings,
@@ -37,10 +38,8 @@ class Evidence(NamedTuple):
         effects, causes = np.nonzero(edges)
         overlap = copies.overlap[effects, causes]
         verdict, strength = (part * overlap for part in _verdicts(score, edges))
-        misfit = Misfit.of(model, score.design)
-        shared = signs_of_graph(
-            model, score.design, misfit, copies.overlap, score.constraints.allowed
-        )
+        flaws = Flaws.of(model, score.design, copies.overlap, score.constraints.allowed)
+        misfit, shared = flaws.misfit, signs_of_graph(model, score.design, flaws)
         fit = {name: np.full(len(effects), value) for name, value in shared.items()}
         fit |= signs_of_edges(model, misfit, verdict)
         fit["reading"] = like_readings(model, score.design, misfit, verdict)

@@ -24,17 +24,17 @@ def hints_of(
     """Return each hint for each of the edges. ``design`` holds ``data`` with its gaps drawn."""
     x, known = data.values[:HINT_ROWS].T.float(), ~data.unknown[:HINT_ROWS].T
     kinds = np.array([variable.kind for variable in data.variables])
+    ranges = np.array([variable.high - variable.low for variable in data.variables])
     is_scale = ~np.isin(kinds, ["binary", "nominal"])
     both = is_scale[causes] & is_scale[effects]
     hints = {kind: 1.0 * (kinds[causes] == kind) - (kinds[effects] == kind) for kind in KINDS}
-    for name, (trait, usual) in _traits(x, known, data).items():
+    for name, (trait, usual) in _traits(x, known, ranges, data.row_weight).items():
         trait = np.where(kinds == "binary" if name == "balance" else is_scale, trait, usual)
         hints[name] = np.tanh(trait[causes] - trait[effects])
     inputs, outputs = np.concatenate([causes, effects]), np.concatenate([effects, causes])
     forward, backward = _unexplained(x, known, inputs, outputs).view(2, -1).cpu().numpy()
     # The error in units of the column's range is smaller from cause to effect (Blöbaum's RECI).
-    spans = np.log([variable.high - variable.low for variable in data.variables])
-    lead = np.nan_to_num(backward - forward + spans[effects] - spans[causes])
+    lead = np.nan_to_num(backward - forward + np.log(ranges[effects] / ranges[causes]))
     hints["curve"] = both * np.tanh(3 * lead)
     related = _relatedness(layout, design)
     hints["aloof"] = np.tanh(4 * (related[effects] - related[causes]))
@@ -50,14 +50,15 @@ def _relatedness(layout: Layout, design: Design) -> Costs:
     return np.asarray(np.sqrt(squares.clip(max=1)).mean(axis=1))
 
 
-def _traits(x: Tensor, known: Tensor, data: Data) -> dict[str, tuple[Costs, float]]:
+def _traits(
+    x: Tensor, known: Tensor, ranges: Costs, row_weight: float
+) -> dict[str, tuple[Costs, float]]:
     """Describe each column, and say what stands in where the description does not apply."""
     n_known, squares = known.sum(dim=1).clamp(min=1), x.square()
     moments = torch.stack([(squares * x).sum(dim=1), squares.square().sum(dim=1)]) / n_known
     skewness, kurtosis = moments.abs().cpu().numpy()
-    ranges = np.array([variable.high - variable.low for variable in data.variables])
     # A balanced binary column is as even as a coin that was tossed, to within this many errors.
-    imbalance = skewness * np.sqrt(n_known.cpu().numpy() * data.row_weight) / 2
+    imbalance = skewness * np.sqrt(n_known.cpu().numpy() * row_weight) / 2
     gaussian_range = 2 * np.sqrt(2 * np.log(n_known.cpu().numpy() + 1)) - 1
     return {
         "compact": (-np.log(ranges / gaussian_range) - np.log(kurtosis.clip(min=1) / 3) / 2, 0.0),

@@ -1,5 +1,7 @@
 """Slight flaws all over a graph, which no single test of an equation shows."""
 
+from typing import NamedTuple, Self
+
 import numpy as np
 import torch
 
@@ -16,24 +18,41 @@ MISSED = 9.0  # for each degree of freedom: a larger statistic is one flaw, and 
 PRIOR_LOG_ODDS = -2.0  # of flaws, in a model that the search chose and that no single test rejects
 
 
-def fails(model: Model, design: Design, overlap: Costs, allowed: Edges) -> bool:
-    """Tell whether a model has clear flaws, or else more likely than not slight ones."""
-    misfit = Misfit.of(model, design)
-    evidence = bends_of(misfit, overlap) + tangle_of(model, design, overlap, allowed)
-    return not misfit.fits or PRIOR_LOG_ODDS + evidence > 0
+class Flaws(NamedTuple):
+    """The tests of a model. The last two are log Bayes factors."""
+
+    misfit: Misfit
+    bends: float  # that the edges are bent, or their spreads uneven
+    tangle: float  # that the columns which the graph leaves apart are still related
+
+    @classmethod
+    def of(cls, model: Model, design: Design, overlap: Costs, allowed: Edges) -> Self:
+        """Test a model.
+
+        ``overlap`` is the share of the rows in which each two columns are both known. Columns that
+        are not ``allowed`` an edge, such as the lags of a series, may be related as they like.
+        """
+        misfit = Misfit.of(model, design)
+        bends = _inflated(misfit.coarse, misfit.coarse_freedom, overlap)
+        return cls(misfit, bends, _tangle(model, design, overlap, allowed))
+
+    @property
+    def log_odds(self) -> float:
+        """The log odds of slight flaws of either kind."""
+        return PRIOR_LOG_ODDS + self.bends + self.tangle
+
+    @property
+    def reject(self) -> bool:
+        """Whether the model has clear flaws, or else more likely than not slight ones."""
+        return not self.misfit.fits or self.log_odds > 0
 
 
-def bends_of(misfit: Misfit, overlap: Costs) -> float:
-    """Return the log Bayes factor that a graph's edges are bent, or their spreads uneven."""
-    return _inflated(misfit.coarse, misfit.coarse_freedom, overlap)
+def credit_of(overlap: Costs | float) -> Costs:
+    """Return what a statistic counts for: where most cells are drawn, it shows their chance."""
+    return np.minimum(2 * overlap, 1)
 
 
-def tangle_of(model: Model, design: Design, overlap: Costs, allowed: Edges) -> float:
-    """Return the log Bayes factor that the columns which a graph leaves apart are still related.
-
-    ``overlap`` is the share of the rows in which each two columns are both known. Columns that
-    are not ``allowed`` an edge, such as the lags of a series, may be related as they like.
-    """
+def _tangle(model: Model, design: Design, overlap: Costs, allowed: Edges) -> float:
     z, edges = design.sample[:, :TEST_ROWS], model.edges
     groups = model.among(np.arange(model.layout.n_nodes) < len(edges))
     slopes = [group.derivatives(z)[0] for group in groups]
@@ -52,5 +71,4 @@ def _inflated(statistics: Costs, freedom: Costs, overlap: Costs) -> float:
     # A drawn cell follows the model, so only the known ones can show its flaws.
     inflation = 1 + (INFLATION - 1) * overlap
     gains = np.minimum(statistics, MISSED * freedom) * (1 - 1 / inflation)
-    # Where most cells are drawn, the chance in the draws passes for flaws.
-    return float((gains - freedom * np.log(inflation)).sum() / 2 * min(2 * overlap.mean(), 1))
+    return float((gains - freedom * np.log(inflation)).sum() / 2 * credit_of(overlap.mean()))

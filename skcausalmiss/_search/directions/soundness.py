@@ -3,10 +3,9 @@
 import numpy as np
 from scipy.special import expit
 
-from skcausalmiss._graph.algorithms import Edges
 from skcausalmiss._nodes.continuous import EqualVariances
 from skcausalmiss._nodes.design import Design
-from skcausalmiss._search.directions.leftovers import PRIOR_LOG_ODDS, bends_of, tangle_of
+from skcausalmiss._search.directions.leftovers import PRIOR_LOG_ODDS, Flaws
 from skcausalmiss._search.directions.misfit import FLAWED, TEST_ROWS, Misfit
 from skcausalmiss._search.pairwise import approximate_negentropy, standardise
 from skcausalmiss._sem.forms.form import Costs
@@ -17,16 +16,15 @@ DECISIVE = 6.0  # a log Bayes factor
 FAKED = 0.15  # about the largest verdict a row that an error of measurement brings about
 
 
-def signs_of_graph(
-    model: Model, design: Design, misfit: Misfit, overlap: Costs, allowed: Edges
-) -> dict[str, float]:
+def signs_of_graph(model: Model, design: Design, flaws: Flaws) -> dict[str, float]:
     """Return the signs that all the edges share."""
+    misfit, _, tangle = flaws
     flawed = _flaws(misfit).sum() / max(int(np.count_nonzero(misfit.freedom)), 1)
     measured = model.layout.where("has_density")[: len(model.edges)].mean()
-    n_sound, tangle = _count_sound(model, misfit), tangle_of(model, design, overlap, allowed)
+    n_sound = _count_sound(model, misfit)
     sparse = np.tanh(max(-tangle, 0) / DECISIVE)
     # Two columns leave no pair apart, and often nothing else to test.
-    is_true = expit(-PRIOR_LOG_ODDS - tangle - bends_of(misfit, overlap)) * (len(model.edges) > 2)
+    is_true = expit(-flaws.log_odds) * (len(model.edges) > 2)
     return {
         "constant": 1.0,
         "flawed share": flawed,
