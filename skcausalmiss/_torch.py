@@ -45,7 +45,8 @@ def sparse_for(matrix: Tensor, n_columns: int) -> Tensor:
     """Return a matrix in the layout that is quickest to multiply with so many columns."""
     size = matrix.numel()
     if matrix.is_cpu and size * n_columns > SPARSE_WORK:
-        return matrix.to_sparse() if matrix.count_nonzero() < SPARSE_SHARE * size else matrix
+        is_sparse = np.count_nonzero(matrix.numpy()) < SPARSE_SHARE * size
+        return matrix.to_sparse() if is_sparse else matrix
     return matrix
 
 

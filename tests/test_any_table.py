@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import skcausalmiss
-from skcausalmiss import Knowledge
+from skcausalmiss import Knowledge, MLiNGAM
 from skcausalmiss._graph.algorithms import is_dag
 
 N_TABLES = int(os.environ.get("SKCAUSALMISS_RANDOM_TABLES", 15))
@@ -83,3 +83,23 @@ def test_a_fit_is_sound_or_refused(discoverer, seed):
     assert np.isfinite(discoverer.score(X))
     has_values = X.notna().any().to_numpy()
     assert pd.DataFrame(discoverer.transform(X)).loc[:, has_values].notna().all(axis=None)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_guessed_code_that_went_through_float32_is_filled():
+    X = np.random.default_rng(0).uniform(size=(300, 2)).cumsum(axis=1)
+    X[:20, 1] = 99.9
+    widened = X.astype(np.float32).astype(float)
+    fitted = MLiNGAM(random_state=0).fit(widened)
+    assert fitted.transform(widened).max() < 3
+    assert fitted.transform(X).max() < 3
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_an_error_stays_masked_after_the_fit_where_a_total_gave_its_cell():
+    parts = np.random.default_rng(0).uniform(size=(500, 2)).cumsum(axis=1)
+    X = pd.DataFrame({"a": parts[:, 0], "b": parts[:, 1], "total": parts.sum(axis=1)})
+    X.loc[0] = 0.5, np.nan, 300
+    fitted = MLiNGAM(random_state=0).fit(X)
+    assert len(fitted.outliers_) == 1
+    assert fitted._as_fitted(X.to_numpy()).values.abs().max() < 5

@@ -16,6 +16,7 @@ from skcausalmiss._data.scales import Scale
 from skcausalmiss._data.schema import Schema
 from skcausalmiss._data.screening import DECLARED
 from skcausalmiss._data.tensors import as_data
+from skcausalmiss._graph.constraints import Constraints
 from skcausalmiss._indices import marked
 from skcausalmiss._messages import listing, name_columns, set_aside_message
 from skcausalmiss._warn import warn
@@ -143,6 +144,19 @@ class Encoding:
         """The kind of each of the user's columns."""
         scales = enumerate(self._scales)
         return tuple("ignored" if j in self.set_aside else s.variable.kind for j, s in scales)
+
+    @property
+    def declarable_kinds(self) -> dict[int, str]:
+        """The kinds that another fit may be told, by the user's index.
+
+        A declared count runs upwards, so one that runs down has to be recognised again.
+        """
+        kinds = enumerate(self.kinds)
+        return {j: kind for j, kind in kinds if kind != "count" or self._scales[j].scale > 0}
+
+    def constraints(self, given: Constraints) -> Constraints:
+        """Return what the fitted columns must obey, in their order and their directions."""
+        return given.take(self.columns).mirrored(self.scale < 0)
 
     def level_names(self, k: int) -> tuple:
         """Return what the user calls each level of fitted column `k`. A pool is a tuple."""

@@ -11,7 +11,8 @@ from skcausalmiss._data.scales import NominalScale, Scale
 
 # Shared rows beyond two for each label, so that nothing matches by chance.
 _SPARE_ROWS = 6
-_FIRST_ROWS = 50  # enough to tell nearly all pairs apart
+# Spread rows that tell nearly all pairs apart, and those that do so where most cells are gaps.
+_FEW_ROWS, _MORE_ROWS = 50, 2000
 
 
 def find_recodings(
@@ -26,24 +27,31 @@ def find_recodings(
     sizes = {j: size for j in columns if (size := sum(map(len, scales[j].levels))) > 2}
     gaps = {j: np.count_nonzero(np.isnan(values[:, j])) for j in sizes}
     ranked = sorted(sizes, key=lambda j: (j not in keep, j not in nominal, gaps[j]))
-    first_rows = {j: values[:_FIRST_ROWS, j].tolist() for j in ranked}
+    few, more = (values[:: max(1, len(values) // n)] for n in (_FEW_ROWS, _MORE_ROWS))
+    cells = {j: few[:, j].tolist() for j in ranked}
     found: dict[int, Recoding] = {}
     for source, target in combinations(ranked, 2):
         if sizes[source] != sizes[target] or source in found or target in found:
             continue
-        seen = set(zip(first_rows[source], first_rows[target], strict=True))
+        seen = set(zip(cells[source], cells[target], strict=True))
         if sum(not math.isnan(a + b) for a, b in seen) > sizes[source]:
             continue
-        pairs = _one_to_one(values[:, source], values[:, target], sizes[source])
+        if len(np.unique(_shared(more, source, target))) > sizes[source]:
+            continue
+        pairs = _one_to_one(_shared(values, source, target), sizes[source])
         if pairs is not None and ({source, target} & nominal or not _is_linear(pairs)):
             found[target] = Recoding(target, np.array([source]), np.ones(1), 0.0, pairs)
     return list(found.values())
 
 
-def _one_to_one(first: np.ndarray, second: np.ndarray, size: int) -> np.ndarray | None:
+def _shared(values: np.ndarray, first: int, second: int) -> np.ndarray:
+    """Return the rows in which two columns are known, as complex numbers."""
+    both = values[:, first] + 1j * values[:, second]
+    return both[~np.isnan(both)]
+
+
+def _one_to_one(both: np.ndarray, size: int) -> np.ndarray | None:
     """Return the pairs of values, if each of the `size` values of a column has one partner."""
-    both = first + 1j * second
-    both = both[~np.isnan(both)]
     pairs = np.unique(both)
     is_one_to_one = len(pairs) == len(set(pairs.real)) == len(set(pairs.imag)) == size
     is_sure = len(both) >= 2 * size + _SPARE_ROWS

@@ -206,8 +206,10 @@ def _blank_out_nines(values: np.ndarray, schema: Schema, spared: Collection[int]
         if j in spared or not codings[j].is_number or not any(map(is_in_nines, ends)):
             continue
         if codes := codes_in_nines(values[:, j]):
-            values[np.isin(values[:, j].round(3), codes), j] = np.nan
-            codings[j] = replace(codings[j], codes=codings[j].codes + codes)
+            is_code = np.isin(values[:, j].round(3), codes)
+            as_stored = np.union1d(codes, values[is_code, j]).tolist()  # with float32's error too
+            codings[j] = replace(codings[j], codes=(*codings[j].codes, *as_stored))
+            values[is_code, j] = np.nan
             warn(
                 f"Read {', '.join(f'{code:.15g}' for code in codes)} in "
                 f"{name_columns([schema.names[j]])} as a code for a gap. Say so in missing_values "

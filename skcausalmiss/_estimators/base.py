@@ -364,7 +364,9 @@ class BaseDiscovery(OneToOneFeatureMixin, TransformerMixin, GraphEstimator):
         self._refuse_set_aside(named.tolist(), "The knowledge requires an edge of")
         self.column_kinds_ = np.array(self._encoding.kinds, dtype=object)
         rows, columns = self._encoding.outliers.T
-        self._errors = columns, values[rows, columns]
+        # As the engine reads them, since a relation may have filled the cell.
+        cells = self._encoding.data(values[rows]).values.float()
+        self._errors = [cells[columns == j, k] for k, j in enumerate(self._encoding.columns)]
         self.outliers_ = np.column_stack([kept[rows], columns])
         return values, data, constraints
 
@@ -376,7 +378,7 @@ class BaseDiscovery(OneToOneFeatureMixin, TransformerMixin, GraphEstimator):
         random: Random,
         seconds_spent: float = 0.0,
     ) -> Discovery:
-        among = constraints.take(self._encoding.columns).mirrored(self._encoding.scale < 0)
+        among = self._encoding.constraints(constraints)
         task = Task(data.to(random.device), among, self.sparsity, random, None, seconds_spent)
         with serial_if(data.values.numel() < SERIAL_CELLS):
             return self._discover(task, values)
@@ -398,9 +400,9 @@ class BaseDiscovery(OneToOneFeatureMixin, TransformerMixin, GraphEstimator):
 
     def _as_fitted(self, values: np.ndarray) -> Data:
         """Return rows as `fit` took them: gross errors are unknown, and copies count for less."""
-        data, (columns, errors) = self._encoding.data(values), self._errors
-        masks = [np.isin(values[:, j], errors[columns == j]) for j in self._encoding.columns]
-        unknown = data.unknown | torch.from_numpy(np.column_stack(masks))
+        data = self._encoding.data(values)
+        masks = [*map(torch.isin, data.values.float().T, self._errors, strict=True)]
+        unknown = data.unknown | torch.column_stack(masks)
         known = data.values.masked_fill_(unknown, 0)
         return replace(data, values=known, unknown=unknown, row_weight=self._row_weight)
 
@@ -452,9 +454,9 @@ class BaseDiscovery(OneToOneFeatureMixin, TransformerMixin, GraphEstimator):
         cells = data.with_nan().nan_to_num
         if (cells(torch.inf).amin(dim=0) >= cells(-torch.inf).amax(dim=0)).any():
             return self._model
-        constraints = (self.knowledge or Knowledge()).resolve(self._schema.names)
         with warnings.catch_warnings(action="ignore"):  # `fit` has given them once
-            return moved(copy(self)._run(data, rows, constraints, random).model, random.device, CPU)
+            found = copy(self)._run(data, rows, self._constraints, random)
+        return moved(found.model, random.device, CPU)
 
 
 def _missingness_types(parents: np.ndarray, has_gaps: np.ndarray) -> np.ndarray:

@@ -22,7 +22,7 @@ from skcausalmiss._methods.rl.agent import Agent
 from skcausalmiss._methods.rl.imnet import pretrain
 from skcausalmiss._methods.rl.training import PolicyProposer, Training
 from skcausalmiss._nodes.positive import Multiplicative
-from skcausalmiss._search.discovery import Discovery, turn_arrows
+from skcausalmiss._search.discovery import WEIGHT_ROWS, Discovery, turn_arrows
 from skcausalmiss._search.skeleton import hold_still
 from skcausalmiss._search.state import Search
 from skcausalmiss._search.structural_em import Outcome, structural_em
@@ -273,7 +273,7 @@ class EncoderRLDiscovery(BaseDiscovery):
             outcome = structural_em(search, proposer, rounds)
             if is_linear and sample is not task and not deadline.has_passed:
                 search, outcome = task.go_on(search, proposer, rounds)
-        self.reward_curve_ = np.array(training.rewards) / len(sample.data)
+        self.reward_curve_ = np.array(training.rewards)
         # The stable pairs are those of lines, and would lose an edge that is only a curve.
         if self.refine and is_linear and not deadline.has_passed:
             hold_still(search)
@@ -313,6 +313,7 @@ class EncoderRLDiscovery(BaseDiscovery):
     def _drop_small_edges(self, search: Search) -> None:
         """Keep the edges whose weights reach the threshold, in the user's units."""
         score = search.score()
-        weights = edge_weights(fit_model(search.plan, score.design), search.chain.z)
+        model = fit_model(search.plan, score.design)
+        weights = edge_weights(model, search.chain.z[:, :WEIGHT_ROWS])
         sizes = np.abs(in_user_units(weights[: len(search.edges)], self._encoding))
         search.adopt(score, sizes * (sizes >= self.threshold))

@@ -139,7 +139,8 @@ class GraphEstimator(WritersMixin, BaseEstimator, metaclass=ABCMeta):
     def _start_fit(self, X: Any, **reading: Any) -> tuple[np.ndarray, Constraints]:
         """Read the table and the knowledge."""
         values, self._schema = read_table(self, X, min_rows=MIN_ROWS, **reading)
-        return values, (self.knowledge or Knowledge()).resolve(self._schema.names)
+        self._constraints = (self.knowledge or Knowledge()).resolve(self._schema.names)
+        return values, self._constraints
 
     def _refuse_set_aside(self, columns: Iterable[int], use: str) -> None:
         """Raise for a column that took no part in the fit."""

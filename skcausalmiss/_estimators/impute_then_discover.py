@@ -239,7 +239,8 @@ class ImputeThenDiscover(BaseDiscovery):
             raise ValueError(f"The discoverer {learner!r:.80} has no fit method. {WRAP_IT}")
         if not isinstance(learner, GraphEstimator):
             return learner
-        kinds = {self._schema.names[j]: self.column_kinds_[j] for j in self._encoding.columns}
+        names, declarable = self._schema.names, self._encoding.declarable_kinds.items()
+        kinds = {names[j]: kind for j, kind in declarable if kind != "ignored"}
         offered = {"knowledge": self.knowledge, "column_kinds": kinds}
         unset = (name for name, value in learner.get_params().items() if value is None)
         return clone(learner).set_params(**{k: offered[k] for k in offered.keys() & unset})

@@ -135,26 +135,17 @@ def describe_edges(
     if edges.empty:
         return "No edges were found."
     named = dict(zip(names, columns, strict=True))
-    rows, position = [], {name: j for j, name in enumerate(names)}
-    for edge in edges.itertuples():
+    rows = []
+    for edge, arrow in zip(edges.itertuples(), _arrows(edges, names, is_flawed), strict=True):
         cause, effect = named[edge.cause], named[edge.effect]
-        arrow = "??" if is_flawed[position[edge.effect], position[edge.cause]] else "--"
         weight, scale = _weight(edge.weight, cause, effect)
         chance = f"{percent(edge.direction_probability):>4}"
-        rows.append(
-            (cause.text, "->" if edge.oriented else arrow, effect.text, chance, weight, scale)
-        )
+        rows.append((cause.text, arrow, effect.text, chance, weight, scale))
     lines = _aligned(rows)
     lines.append("Unless noted, a weight is the effect's mean change per unit of the cause.")
     if any(scale.startswith("strength") for *_, scale in rows):
         lines.append("A strength is a typical size. See get_coefficients() and total_effect().")
-    arrows = {arrow for _, arrow, *_ in rows}
-    lines += [
-        line
-        for arrow, why in _OPEN.items()
-        if arrow in arrows
-        for line in _wrapped(f"{arrow}: {why}.")
-    ]
+    lines += _legend({arrow for _, arrow, *_ in rows})
     linked = {*edges["cause"], *edges["effect"]}
     if alone := [c.text for name, c in named.items() if c.kind != "ignored" and name not in linked]:
         lines += _wrapped(f"No edges: {', '.join(alone)}.")
@@ -252,6 +243,19 @@ def describe_convergence(converged: bool, n_iter: int) -> str:
         f"Not converged: the graph was still changing after {_count(n_iter, 'iteration')}.\n"
         "Allow a longer search, or raise sparsity to drop the doubtful edges."
     )
+
+
+def _arrows(edges: pd.DataFrame, names: Sequence[Hashable], is_flawed: np.ndarray) -> list[str]:
+    position = {name: j for j, name in enumerate(names)}
+    return [
+        "->" if e.oriented else "??" if is_flawed[position[e.effect], position[e.cause]] else "--"
+        for e in edges.itertuples()
+    ]
+
+
+def _legend(arrows: set[str]) -> list[str]:
+    notes = (f"{arrow}: {why}." for arrow, why in _OPEN.items() if arrow in arrows)
+    return [line for note in notes for line in _wrapped(note)]
 
 
 def _weight(weight: float, cause: Column, effect: Column) -> tuple[str, str]:

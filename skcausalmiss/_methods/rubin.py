@@ -1,6 +1,7 @@
 """One set of weights from several imputations, with standard errors by Rubin's rules."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from skcausalmiss._nodes.newton import PRIOR_SD, LikelihoodFamily, coefficients_
 from skcausalmiss._sem.chain import Part, Plan
 from skcausalmiss._sem.effects import SHIFT
 from skcausalmiss._sem.equations import Equations
-from skcausalmiss._sem.forms.form import Form
+from skcausalmiss._sem.forms.form import BATCH_CELLS, Form
 from skcausalmiss._sem.layout import Layout
 
 GRADIENT_ROWS = 2000  # over which a weight's gradient in the coefficients is averaged
@@ -69,24 +70,33 @@ def _estimate(part: Part, design: Design, earlier: Equations | None) -> _Estimat
     if isinstance(equations.family, LikelihoodFamily):  # from a start, a fit is one Newton step
         equations = part.form.fit(design, part.nodes, part.parents, equations)
     slots, family = _slots(part, design), equations.family
-    inputs = design.inputs(slots).double()[:, None]
     # Least squares reads every row, and the other families only the sample.
     n_rows = design.n_rows if equations.is_linear_gaussian else design.n_sampled
-    freedom = (n_rows - 1 - slots.used.sum(dim=1)).clamp(min=1) / inputs.shape[-1]
-    predictors = equations.predictor(design.sample)
-    curvatures, variances = (
-        inputs * (of_rows * freedom[:, None, None])[:, :, None]
-        for of_rows in family.sandwich(predictors, design.sample[part.nodes])
-    )
+    freedom = (n_rows - 1 - slots.used.sum(dim=1)).clamp(min=1) / design.sample.shape[1]
+    blocks = design.sample.split(max(1, BATCH_CELLS // slots.terms.numel()), dim=1)
+    sums = sum(_sandwich_sums(equations, replace(design, z=z), slots) for z in blocks)
+    width = slots.terms.shape[1] + 1
+    curvature, variance, fitted = (sums * freedom[:, None, None, None]).split(width, dim=3)
     prior = (spans_of(slots, design) / PRIOR_SD).square() * (not family.has_density)
     unused = torch.nn.functional.pad(~slots.used, (0, 1))
     ridge = (prior + unused + JITTER).diag_embed()[:, None]
-    inverse = torch.linalg.inv_ex(curvatures @ inputs.mT + ridge).inverse
-    covariance = inverse @ (variances @ inputs.mT + ridge) @ inverse
+    inverse = torch.linalg.inv_ex(curvature + ridge).inverse
+    covariance = inverse @ (variance + ridge) @ inverse
     if isinstance(equations.predictor, Linear):
         return _Estimate(equations, coefficients_of(equations.predictor, slots), covariance)
-    nearest = inverse @ (curvatures @ predictors.double()[..., None])
-    return _Estimate(equations, nearest[..., 0], covariance)
+    return _Estimate(equations, (inverse @ fitted)[..., 0], covariance)
+
+
+def _sandwich_sums(equations: Equations, design: Design, slots: Slots) -> Tensor:
+    """Return the curvature, the slope's variance and the predictors' projection, side by side."""
+    z, inputs = design.sample, design.inputs(slots).double()[:, None]
+    predictors = equations.predictor(z)
+    curvatures, variances = (
+        inputs * of_rows[:, :, None]
+        for of_rows in equations.family.sandwich(predictors, z[equations.nodes])
+    )
+    fitted = curvatures @ predictors.double()[..., None]
+    return torch.cat([curvatures @ inputs.mT, variances @ inputs.mT, fitted], dim=3)
 
 
 def _gradients(group: Equations, layout: Layout, design: Design, slots: Slots) -> Tensor:

@@ -129,8 +129,9 @@ def _ends_abruptly(search: Search, indicator: int, side: int) -> bool:
     layout, data = search.chain.layout, search.chain.copies.first(KEPT_ROWS)
     column = int(layout.gappy[indicator])
     known = (side * data.values[~data.unknown[:, column], column]).sort(descending=True).values
-    span = known[0] - known[int(EDGE_SHARE * len(known))]
-    return layout.families[column].has_density and bool(span < EDGE_SPAN)
+    if not (len(known) and layout.families[column].has_density):
+        return False
+    return bool(known[0] - known[int(EDGE_SHARE * len(known))] < EDGE_SPAN)
 
 
 def _censored(trial: Search, indicator: int, side: int) -> Search:

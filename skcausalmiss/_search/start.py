@@ -94,7 +94,8 @@ def _showable(constraints: Constraints, data: Data) -> Constraints:
 def with_logarithms(layout: Layout, data: Data) -> Layout:
     """Return the layout in which each skewed measurement offers its logarithm too."""
     columns = compress(columns_of(data), _tails(data)[0] > SKEWED)
-    return layout.deriving({c.node: Logarithm.of(c.known, c.variable.low) for c in columns})
+    seen = (column for column in columns if len(column.known) > 2)  # a floor needs a shape
+    return layout.deriving({c.node: Logarithm.of(c.known, c.variable.low) for c in seen})
 
 
 def _tails(data: Data) -> np.ndarray:

@@ -10,11 +10,12 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from torch import Tensor
 
-from skcausalmiss._data import MIN_ROWS, Data, Encoding, read_table, without_empty_rows
+from skcausalmiss._data import MIN_ROWS, Data, Encoding, read_table, rows_to_fit
 from skcausalmiss._indices import marked
 from skcausalmiss._nodes.nominal import Contrasts
 from skcausalmiss._sem.relaxed import Relaxation
 from skcausalmiss._sklearn import output_library
+from skcausalmiss._torch import Random
 
 
 class BaseImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -24,6 +25,7 @@ class BaseImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         "missing_values": "no_validation",
         "column_kinds": [Mapping, None],
         "bounds": [Mapping, None],
+        "mask_outliers": ["boolean"],
         "device": [str, Integral, torch.device],
         "random_state": ["random_state"],
     }
@@ -31,14 +33,15 @@ class BaseImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     missing_values: Any
     column_kinds: Mapping | None
     bounds: Mapping | None
+    mask_outliers: bool
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
-    def _read(self, X: Any) -> np.ndarray:
-        """Read the table for `fit`; return its rows that are not empty."""
+    def _read(self, X: Any, random: Random) -> np.ndarray:
+        """Read the table for `fit`; return the rows to learn from."""
         values, self._schema = read_table(
             self,
             X,
@@ -46,12 +49,17 @@ class BaseImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             column_kinds=self.column_kinds,
             min_rows=MIN_ROWS,
         )
-        return without_empty_rows(values)
+        return rows_to_fit(values, random)[0]
 
     def _encode(self, values: np.ndarray, keep: Collection[int] = ()) -> Data:
         """Learn the columns' kinds and scales; return the columns that are fitted."""
         self._encoding, data = Encoding.fit(
-            values, self._schema, column_kinds=self.column_kinds, bounds=self.bounds, keep=keep
+            values,
+            self._schema,
+            column_kinds=self.column_kinds,
+            bounds=self.bounds,
+            keep=keep,
+            outliers=self.mask_outliers,
         )
         self.column_kinds_ = np.array(self._encoding.kinds, dtype=object)
         return data

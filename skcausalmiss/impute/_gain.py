@@ -48,6 +48,8 @@ class GAINImputer(BaseImputer):
     bounds : dict, default=None
         ``(low, high)`` for the fills of some columns, with None for an open side. By default
         nothing is filled below zero in a column that has no negative value.
+    mask_outliers : bool, default=True
+        Whether `fit` treats gross errors in continuous columns as unknown values.
     device : str, int or torch.device, default="cpu"
         Where to compute. ``"auto"`` takes a CUDA device if there is one.
     random_state : int, RandomState or None, default=None
@@ -102,6 +104,7 @@ class GAINImputer(BaseImputer):
         missing_values: Any = np.nan,
         column_kinds: Mapping | None = None,
         bounds: Mapping | None = None,
+        mask_outliers: bool = True,
         device: Device = "cpu",
         random_state: Seed = None,
         verbose: bool = False,
@@ -114,6 +117,7 @@ class GAINImputer(BaseImputer):
         self.missing_values = missing_values
         self.column_kinds = column_kinds
         self.bounds = bounds
+        self.mask_outliers = mask_outliers
         self.device = device
         self.random_state = random_state
         self.verbose = verbose
@@ -135,7 +139,7 @@ class GAINImputer(BaseImputer):
             The fitted imputer.
         """
         random = Random(self.random_state, resolve_device(self.device))
-        data = self._encode(self._read(X)).to(random.device)
+        data = self._encode(self._read(X, random)).to(random.device)
         self._imnet: ImNet | None = None
         if data.variables:
             self._relaxation = Relaxation.of(Layout.of(data))

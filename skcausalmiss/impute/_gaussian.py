@@ -55,6 +55,8 @@ class GaussianImputer(BaseImputer):
     bounds : dict, default=None
         ``(low, high)`` for the fills of some columns, with None for an open side. By default
         nothing is filled below zero in a column that has no negative value.
+    mask_outliers : bool, default=True
+        Whether `fit` treats gross errors in continuous columns as unknown values.
     device : str, int or torch.device, default="cpu"
         Where to compute. ``"auto"`` takes a CUDA device if there is one.
     random_state : int, RandomState or None, default=None
@@ -97,6 +99,7 @@ class GaussianImputer(BaseImputer):
         missing_values: Any = np.nan,
         column_kinds: Mapping | None = None,
         bounds: Mapping | None = None,
+        mask_outliers: bool = True,
         device: Device = "cpu",
         random_state: Seed = None,
     ) -> None:
@@ -105,6 +108,7 @@ class GaussianImputer(BaseImputer):
         self.missing_values = missing_values
         self.column_kinds = column_kinds
         self.bounds = bounds
+        self.mask_outliers = mask_outliers
         self.device = device
         self.random_state = random_state
 
@@ -125,12 +129,12 @@ class GaussianImputer(BaseImputer):
             The fitted imputer.
         """
         random = Random(self.random_state, resolve_device(self.device))
-        values = self._read(X)
+        values = self._read(X, random)
         constraints = (self.knowledge or Knowledge()).resolve(self._schema.names)
         data = self._encode(values, marked(constraints.indicator_required.any(axis=0)).tolist())
         self._models: deque[Model] = deque()
         if data.variables:
-            among = constraints.take(self._encoding.columns)
+            among = self._encoding.constraints(constraints)
             self._fit_models(Task(data.to(random.device), among, 1.0, random))
         self._stream = random.numpy
         return self

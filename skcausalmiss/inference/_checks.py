@@ -11,7 +11,6 @@ from sklearn.utils.validation import check_is_fitted
 from skcausalmiss._data import without_empty_rows
 from skcausalmiss._estimators.base import BaseDiscovery
 from skcausalmiss._estimators.pipeline import run_steps, split_steps
-from skcausalmiss._graph.knowledge import Knowledge
 from skcausalmiss._sklearn import Interval, validate_params
 from skcausalmiss.inference._report import STATUSES, Finding, Report, set_aside
 
@@ -71,12 +70,11 @@ def check_assumptions(estimator: Any, X: Any, *, alpha: float = 0.05) -> pd.Data
     findings = [set_aside(names[j], reason) for j, reason in sorted(fitted._set_aside.items())]
     if fitted._model is not None:
         columns = fitted._encoding.columns
-        constraints = (fitted.knowledge or Knowledge()).resolve(fitted._schema.names)
         report = Report(
             fitted._model,
             fitted._as_fitted(values),
             fitted._oriented[np.ix_(columns, columns)],
-            constraints.take(columns).allowed,
+            fitted._constraints.take(columns).allowed,
             [names[j] for j in columns],
             alpha,
         )

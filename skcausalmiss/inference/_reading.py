@@ -23,16 +23,13 @@ class Reading(NamedTuple):
         """Take the reading of a fitted estimator."""
         if not isinstance(fitted, BaseDiscovery):
             return cls(fitted._schema, None)
-        encoding, kinds = fitted._encoding, dict(enumerate(fitted.column_kinds_))
+        encoding = fitted._encoding
+        kinds = {j: fitted.column_kinds_[j] for j in encoding.declarable_kinds}
         # A redundant column must stay in sight, to fill gaps and to pass on effects.
         for relation in encoding.relations:
             del kinds[relation.target]
             if fitted._schema.codings[relation.target].is_unordered:
                 kinds[relation.target] = "nominal"
-        # A declared count runs upwards, so one that runs down has to be recognised again.
-        for j, scale in zip(encoding.columns, encoding.scale, strict=True):
-            if kinds[j] == "count" and scale < 0:
-                del kinds[j]
         return cls(fitted._schema, kinds)
 
     def fit(self, estimator: GraphEstimator, X: Any) -> GraphEstimator:

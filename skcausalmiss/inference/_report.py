@@ -205,13 +205,12 @@ class Report:
 
     def _support(self, edges: list[tuple[int, int]]) -> Iterator[Finding]:
         known = ~self.data.unknown
-        both = (known.T.double() @ known.double()).long().tolist()
         whole = {
             i: int(known[:, [i, *marked(self.model.edges[i])]].all(dim=1).sum())
             for i in dict(edges)
         }
         for i, j in edges:
-            rows, effect = both[i][j], self._quote(i)
+            rows, effect = int((known[:, i] & known[:, j]).sum()), self._quote(i)
             finding = (
                 f"{rows:,} of {len(known):,} rows have both ends of {self._quote(j)} -> {effect}, "
                 f"and {whole[i]:,} have the whole equation of {effect}."

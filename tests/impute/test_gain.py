@@ -4,6 +4,8 @@ import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
+from skcausalmiss._methods.rl.imnet import ImNet
+from skcausalmiss._torch import Random
 from skcausalmiss.datasets import ampute, make_linear
 from skcausalmiss.impute import GAINImputer
 
@@ -36,3 +38,8 @@ def test_labels_come_back_and_an_empty_column_stays():
     assert list(filled) == list(frame)
     assert set(filled["arm"]) == {"drug", "placebo"}
     assert filled.notna().all(axis=None)
+
+
+def test_the_network_fills_a_column_of_which_it_has_seen_no_value():
+    x = torch.tensor([[0.0, torch.nan], [1.0, torch.nan]])
+    assert ImNet(x, Random(0, x.device))(x).isfinite().all()

@@ -90,3 +90,27 @@ def test_a_required_cause_of_gaps_is_not_taken_for_an_id():
     table[np.random.default_rng(0).random(300) < day / 500, 1] = np.nan
     imputer = GaussianImputer(knowledge=Knowledge(required_missingness=(0, 1)), random_state=0)
     assert imputer.fit(table).transform([[250, np.nan]])[0, 1] == pytest.approx(5, abs=0.4)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("skew", [1, -1])
+def test_self_masking_is_on_the_declared_side_whatever_the_skew(sign, skew):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([skew * rng.gamma(8, size=3000), rng.normal(size=3000)])
+    X[:, 0] = (X[:, 0] - X[:, 0].mean()) / X[:, 0].std()
+    X[:, 1] += X[:, 0]
+    gaps = rng.random(3000) < expit(sign * X[:, 0] - 1.5)
+    side = {"self_masking_high" if sign > 0 else "self_masking_low": [0]}
+    imputer = GaussianImputer(knowledge=Knowledge(**side), random_state=0)
+    filled = imputer.fit_transform(np.where(gaps[:, None] & [True, False], np.nan, X))
+    assert filled[gaps, 0].mean() == pytest.approx(X[gaps, 0].mean(), abs=0.25)
+
+
+def test_an_outlier_can_be_declared_genuine():
+    X = np.vstack([TABLE, [1e4, 0, 0]])
+    with pytest.warns(UserWarning, match="mask_outliers=False"):
+        masked = GaussianImputer(random_state=0).fit(X)
+    kept = GaussianImputer(mask_outliers=False, random_state=0).fit(X)
+    row = [[np.nan, 0, 0]]
+    assert abs(masked.transform(row)[0, 0]) < 0.1
+    assert kept.transform(row)[0, 0] > 2

@@ -63,7 +63,7 @@ def test_every_estimator_undoes_gaps_that_mislead_the_complete_rows(estimator):
     X = mediated(2000)
     rows = X.dropna()
     naive = sm.OLS(rows["y"], sm.add_constant(rows[["a", "x"]])).fit()
-    result = estimate_effect(fitted(X, estimator), X, "x", "y", n_imputations=5)
+    result = estimate_effect(fitted(X, estimator), X, "x", "y", n_imputations=10)
     assert holds(result, 0.7, width=0.25)
     assert naive.params["x"] < 0.7 - 3 * result.std_error
     assert result.adjustment_set == ["a"]

@@ -5,10 +5,12 @@ import pytest
 import torch
 
 from skcausalmiss._data import Data, Variable
-from skcausalmiss._nodes.design import Design
+from skcausalmiss._nodes.design import Design, Moments
+from skcausalmiss._nodes.family import Linear
 from skcausalmiss._sem.forms.catalogue import linear_forms
 from skcausalmiss._sem.forms.form import Choice, Penalty
 from skcausalmiss._sem.layout import Layout
+from skcausalmiss._torch import sparse_for
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(2000, 5)) @ RNG.normal(size=(5, 5)) / 2 + 1
@@ -54,3 +56,18 @@ def test_a_proxy_gives_way_to_the_real_parent(start):
     cause, blur, noise = np.random.default_rng(2).normal(size=(3, 300))
     x = np.column_stack([cause, cause + 0.2 * blur])
     assert parents_of(equation_of(cause + noise, x, start)) == [0]
+
+
+def test_sparse_weights_give_the_same_predictors_as_dense_ones():
+    z = torch.from_numpy(RNG.normal(size=(40, 1000)))
+    weights = torch.from_numpy(RNG.normal(size=(30, 40)) * (RNG.random((30, 40)) < 0.05))
+    assert sparse_for(weights, 1000).is_sparse
+    predictors = Linear(weights[:, None], z.new_ones(30, 1))(z)
+    torch.testing.assert_close(predictors[:, 0], weights @ z + 1)
+
+
+def test_moments_that_are_brought_up_to_date_equal_fresh_ones():
+    z, terms = torch.tensor(X.T), torch.tensor([1, 3])
+    earlier = Moments.of(z)
+    z[terms] = z[terms].square()
+    torch.testing.assert_close(earlier.redrawn(z, terms), Moments.of(z))

@@ -375,7 +375,7 @@ class TemporalDiscovery(OneToOneFeatureMixin, TransformerMixin, WritersMixin, Ba
             summary.describe_steps(type(reader).__name__, grid, len(self._shown), self.lags_),
             plain.describe_kinds(columns),
             summary.describe_inputs(self._fit.lagging, fitted, columns) if self._fit else "",
-            summary.describe_edges(self.get_edges(), self._names, columns),
+            summary.describe_edges(self.get_edges(), self._names, columns, graph.is_flawed),
             summary.describe_gaps(graph, self._gap_shares, self._types, columns),
             summary.describe_leaving(graph, grid, columns),
             plain.describe_outliers(reader.outliers_, columns),

@@ -15,7 +15,6 @@ from skcausalmiss._estimators.base import BaseDiscovery
 from skcausalmiss._estimators.temporal.constants import among_units
 from skcausalmiss._estimators.temporal.graph import LaggedGraph
 from skcausalmiss._estimators.temporal.rules import as_knowledge, constraints_of
-from skcausalmiss._graph.knowledge import Knowledge
 from skcausalmiss._graph.lags import LaggedKnowledge
 from skcausalmiss._indices import Indices, Mask
 from skcausalmiss._search.structural_em import Outcome
@@ -80,7 +79,7 @@ class Study:
         lagging = Lagging.of(data, grid, n_lags, self.is_constant[encoding.columns])
         series = Series(lagging, grid, lagging.tracks_of(data, grid).to(random.device))
         ties = SharedCells(series, torch.arange(len(series.steps), device=random.device), [])
-        present = (self.reader.knowledge or Knowledge()).resolve(self.reader._schema.names)
+        present = self.reader._constraints
         n_units = int((grid.lengths > n_lags).sum())
         constraints = constraints_of(lagging, present, self.knowledge, encoding.columns, n_units)
 
@@ -103,7 +102,7 @@ class Study:
             with torch.inference_mode():
                 opening = sampler.fit_opening(found.model)
                 if lagging.having(Role.CONSTANT).any():
-                    known = present.take(encoding.columns).mirrored(encoding.scale < 0)
+                    known = encoding.constraints(present)
                     by_units = among_units(found.model, sampler, known, self.reader.sparsity)
                     graph = graph.with_constants(*by_units, lagging, encoding)
         models = moved((found.model, opening), random.device, CPU)

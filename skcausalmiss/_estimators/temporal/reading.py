@@ -67,7 +67,7 @@ def set_aside_idle_constants(study: Study, lagging: Lagging) -> None:
     if idle:
         reader._set_aside |= dict.fromkeys(idle, reason)
         reader.column_kinds_[idle] = "ignored"
-        linked = study.knowledge.present.resolve(reader._schema.names).in_required_links()
+        linked = reader._constraints.in_required_links()
         reader._refuse_set_aside(
             [j for j in idle if linked[j]], "The knowledge requires an edge of"
         )
@@ -78,7 +78,7 @@ def set_aside_idle_constants(study: Study, lagging: Lagging) -> None:
 def _check_knowledge(study: Study, lags: int | str) -> None:
     """Refuse a required edge that cannot hold."""
     names, is_constant = study.reader._schema.names, study.is_constant
-    present = study.knowledge.present.resolve(names)
+    present = study.reader._constraints
     links = present.required | present.required_paths | present.indicator_required
     for lag, i, j in [(0, i, j) for i, j in np.argwhere(links).tolist()] + study.knowledge.required:
         edge = f"The knowledge requires {names[j]!r} to act on {names[i]!r} at lag {lag}, but"

@@ -9,11 +9,12 @@ from skcausalmiss._data.series.grid import Grid
 from skcausalmiss._data.series.lagging import Lagging, Role
 from skcausalmiss._estimators.base import BaseDiscovery
 from skcausalmiss._estimators.summary import (
-    _OPEN,
     Column,
     _aligned,
+    _arrows,
     _cause_of_gaps,
     _count,
+    _legend,
     _section,
     _weight,
     _wrapped,
@@ -50,17 +51,19 @@ def describe_steps(estimator: str, grid: Grid, n_columns: int, n_lags: int) -> s
     return "\n".join(lines)
 
 
-def describe_edges(edges: pd.DataFrame, names: Sequence[Hashable], columns: list[Column]) -> str:
+def describe_edges(
+    edges: pd.DataFrame, names: Sequence[Hashable], columns: list[Column], is_flawed: np.ndarray
+) -> str:
     """List the edges of ``get_edges``."""
     if edges.empty:
         return "No edges were found."
     named, rows = dict(zip(names, columns, strict=True)), []
-    for edge in edges.itertuples():
+    arrows = _arrows(edges, names, is_flawed)
+    for edge, arrow in zip(edges.itertuples(), arrows, strict=True):
         cause, effect, chance = named[edge.cause], named[edge.effect], edge.direction_probability
-        ends = at_lag(cause.text, edge.lag), "->" if edge.oriented else "--", effect.text
+        ends = at_lag(cause.text, edge.lag), arrow, effect.text
         rows.append((*ends, f"{percent(chance):>4}", *_weight(edge.weight, cause, effect)))
-    lines = [*_aligned(rows), "x[t-1] is x one step earlier."]
-    lines += [] if edges["oriented"].all() else [f"--: {_OPEN['--']}."]
+    lines = [*_aligned(rows), "x[t-1] is x one step earlier.", *_legend({*arrows})]
     title = f"{_count(len(edges), 'edge')} (cause -> effect, chance of that direction, weight)"
     return _section(title, lines)
 

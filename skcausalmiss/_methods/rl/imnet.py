@@ -26,7 +26,7 @@ class ImNet(nn.Module):
     def __init__(self, x: Tensor, random: Random) -> None:
         super().__init__()
         self.layers = _network(x.shape[1], random)
-        self.low = x.nan_to_num(torch.inf).amin(dim=0)
+        self.low = x.nan_to_num(torch.inf).amin(dim=0).nan_to_num(posinf=0)  # a column of gaps
         span = x.nan_to_num(-torch.inf).amax(dim=0) - self.low
         self.span = torch.where(span > 0, span, 1.0)
 

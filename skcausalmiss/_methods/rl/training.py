@@ -30,7 +30,7 @@ class Training:
     patience: float  # steps without a better graph that end a round
     deadline: Deadline
     progress: tqdm
-    rewards: list[float] = field(default_factory=list)
+    rewards: list[float] = field(default_factory=list)  # of each step, for a row
 
     @property
     def is_spent(self) -> bool:
@@ -47,7 +47,7 @@ class Training:
         self.environment.start_round(score)
         idle, record = 0, math.inf
         for _ in range(most_steps):
-            self.rewards.append(self.agent.step(self.environment.reward))
+            self.rewards.append(self.agent.step(self.environment.reward) / score.design.n_rows)
             self.progress.update()
             idle += 1
             if self.environment.lowest < record - MIN_GAIN:

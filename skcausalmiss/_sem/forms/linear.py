@@ -85,11 +85,9 @@ class LinearScorer(Scorer):
         sizes = parents @ self.form.n_parameters[: parents.shape[1]] if self.reads_rows else 0
         return [*self.batches(np.full(len(parents), 2) + sizes)]
 
-    def _regress(
-        self, nodes: Indices, parents: Edges, start: Linear | None = None
-    ) -> tuple[Fit, Slots]:
+    def _regress(self, nodes: Indices, parents: Edges) -> tuple[Fit, Slots]:
         slots = self.design.slots(self.form.terms_of(parents))
-        return self.form.family_of(nodes).regress(self.design, slots, start), slots
+        return self.form.family_of(nodes).regress(self.design, slots), slots
 
     def _stepwise(self, choice: Choice, parents: Edges) -> Edges:
         nodes, _, pool, required, penalties = choice

@@ -14,7 +14,7 @@ import numpy as np
 
 from skcausalmiss._estimators.base import BaseDiscovery
 from skcausalmiss._graph.algorithms import Edges, ancestors
-from skcausalmiss._graph.knowledge import Knowledge, as_columns
+from skcausalmiss._graph.knowledge import as_columns
 from skcausalmiss._indices import Mask, marked
 from skcausalmiss._messages import name_columns
 from skcausalmiss._names import column_index
@@ -54,7 +54,7 @@ class Neighbourhood:
     def of(cls, estimator: BaseDiscovery, question: Question, adjust: Any) -> Self:
         """Read the fitted graph, or check the columns that the user names."""
         x, y, names = question.cause, question.effect, question.names
-        known = (estimator.knowledge or Knowledge()).resolve(estimator._schema.names)
+        known = estimator._constraints
         no_path = known.forbidden_paths | known.precedes.T | ~ancestors(known.allowed)
         if no_path[y, x]:
             raise ValueError(

@@ -9,7 +9,6 @@ import pandas as pd
 from skcausalmiss._data import Data
 from skcausalmiss._estimators.base import BaseDiscovery
 from skcausalmiss._indices import Indices, marked
-from skcausalmiss._nodes.design import SAMPLE_ROWS
 from skcausalmiss._torch import Random
 
 MIN_CLUSTERS = 6  # with fewer, not even a sign test on the clusters can reach 5%
@@ -44,8 +43,7 @@ class Sample:
         rows = marked(~np.isnan(values).all(axis=1) & (weights > 0))
         if not len(rows):
             raise ValueError("X has no row with an observed value and a sample_weight above zero.")
-        if len(rows) > SAMPLE_ROWS:  # the engine takes the first rows for a fair sample
-            rows = random.numpy.permutation(rows)
+        rows = random.numpy.permutation(rows)  # the engine takes the first rows for a fair sample
         values, clusters = values[rows], pd.factorize(clusters[rows])[0]
         if groups is not None and clusters.max() + 1 < MIN_CLUSTERS:
             raise ValueError(
