@@ -5,6 +5,7 @@ not, so the neighbours get the blame. Each suspect is therefore tried in a chain
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -20,6 +21,8 @@ from skcausalmiss._sem.posterior import log_likelihood
 
 # A suspect's expected value explains at least this much of what its indicator's parents do.
 SUSPICIOUS_SHARE = 0.85
+# Short of a cut, self-masking leaves the expected value's direction as it is, and so nearly all.
+GENTLE_SHARE = 0.95
 # The outermost 2% of a Gaussian's values span about one standard deviation, not a fifth.
 EDGE_SHARE, EDGE_SPAN = 0.02, 0.2
 TRIAL_SWEEPS, TRIAL_THINNING = 4, 3
@@ -27,14 +30,23 @@ TRIAL_DRAWS = 32
 FLAWED_SHARE = 0.2  # of the tests may fail: other columns may be self-masked too
 
 
+class Suspect(NamedTuple):
+    """An indicator that follows what the other columns predict for its own."""
+
+    indicator: int
+    side: int  # 1 if the high values are missing, and -1 if the low
+    is_close: bool  # whether it does so as closely as gentle self-masking would, but for chance
+
+
 def find_self_masking(search: Search) -> bool:
     """Adopt self-masking where it has the better penalised likelihood; tell if anything changed."""
     if _give_up_impure(search):
         return True
     found = False
-    for indicator, side in _suspects(search):
+    for indicator, side, is_close in _suspects(search):
         column = int(search.chain.layout.gappy[indicator])
-        gentle = _self_masked(search, indicator) if _fits_elsewhere(search, column) else None
+        may_be_gentle = is_close and _fits_elsewhere(search, column)
+        gentle = _self_masked(search, indicator) if may_be_gentle else None
         trials = [gentle] if gentle else []
         if _ends_abruptly(search, indicator, side):
             trials.append(_censored(_self_masked(search, indicator), indicator, side))
@@ -166,8 +178,8 @@ def _give_up_impure(search: Search) -> bool:
     return bool(impure.any())
 
 
-def _suspects(search: Search) -> list[tuple[int, int]]:
-    """Return the indicators that follow what the others predict for their column, and which way."""
+def _suspects(search: Search) -> list[Suspect]:
+    """Return the suspects, the likeliest first."""
     layout, parents = search.chain.layout, search.mechanisms.parents
     d, gappy = layout.n_columns, layout.gappy
     is_open = (search.constraints.indicator_allowed.diagonal() & layout.is_number[:d])[gappy]
@@ -191,9 +203,13 @@ def _suspects(search: Search) -> list[tuple[int, int]]:
     with_indicator = design.covariance[d + indicators]
     trends = (expected * with_indicator).sum(dim=1)
     by_itself = trends.square() / (expected @ design.covariance * expected).sum(dim=1)
-    share = (by_itself / (blamed * with_indicator).sum(dim=1)).cpu().numpy()
+    explained = (blamed * with_indicator).sum(dim=1)
+    left = design.covariance.diagonal()[d + indicators] - explained
+    by_chance = search.penalty.edge * left / design.n_rows
+    is_close = (by_itself + by_chance > GENTLE_SHARE * explained).tolist()
+    share = (by_itself / explained).cpu().numpy()
     ranked = np.argsort(-share)[: np.count_nonzero(share > SUSPICIOUS_SHARE)]
-    return [(int(indicators[k]), 1 if trends[k] > 0 else -1) for k in ranked]
+    return [Suspect(int(indicators[k]), 1 if trends[k] > 0 else -1, is_close[k]) for k in ranked]
 
 
 def _settled_cost(search: Search, thinning: int) -> float:
