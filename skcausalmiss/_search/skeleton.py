@@ -22,6 +22,7 @@ from skcausalmiss._sem.forms.form import Costs, Penalty
 from skcausalmiss._sem.forms.subsets import regress_out
 from skcausalmiss._sem.layout import Layout
 
+SWEEPS_APART = 5  # between two tests of a model
 COMPLETIONS = 60  # after which the draws' chance is a sixth of what the gaps themselves add
 MOST_CELLS = 5_000_000  # drawn in all; a large table has few pairs near the threshold
 MAX_GIVEN = 4  # columns, all of whose subsets are tried
@@ -38,9 +39,7 @@ def hold_still(search: Search) -> None:
     # The rule's tests are of independent rows, and one of them is given all the other columns.
     if chain.copies.data.ties or chain.copies.n_rows < ROWS_A_TERM * len(search.edges):
         return
-    if len(search.edges) < 3:
-        return
-    if not Flaws.of(chain.model, chain.design(), chain.copies.overlap, constraints.allowed).reject:
+    if len(search.edges) < 3 or not _is_rejected(search):
         return
     copies = Copies.of(chain.copies.first(SAMPLE_ROWS), chain.random)
     layout = with_logarithms(Layout.of(copies.data, chain.copies.data), copies.data)
@@ -49,6 +48,21 @@ def hold_still(search: Search) -> None:
     score, stable = search.score(), stable_pairs(warm_up, constraints, search.penalty) & forward
     penalties = np.where(stable, 0.0, GLARING * score.penalties)
     search.adopt(score, stable | score.select(score.nodes, stable, forward, penalties))
+
+
+def _is_rejected(search: Search) -> bool:
+    """Test the model. Slight flaws must show twice: one completion can have them by chance."""
+
+    def flaws() -> Flaws:
+        allowed = search.constraints.allowed
+        return Flaws.of(chain.model, chain.design(), chain.copies.overlap, allowed)
+
+    chain = search.chain
+    first = flaws()
+    if not (first.reject and first.misfit.fits and chain.has_gaps):
+        return first.reject
+    chain.iterate(search.plan, SWEEPS_APART)
+    return flaws().reject
 
 
 def stable_pairs(warm_up: WarmUp, constraints: Constraints, penalty: Penalty) -> Edges:
