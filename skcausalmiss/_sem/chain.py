@@ -134,9 +134,8 @@ class Chain:
         self.z, self.spans = layout.expand(copies.data), layout.spans.to(random.device)
         self.sampler = sampler_of(copies.data, layout, random)
         self.has_gaps = bool(self.sampler.has_gaps.any())
-        self.drawn = torch.as_tensor(
-            marked(np.isin(layout.owners, marked(self.sampler.has_gaps))), device=random.device
-        )
+        is_drawn = np.isin(layout.owners, marked(self.sampler.has_gaps))
+        self.drawn = torch.as_tensor(marked(is_drawn), device=random.device)  # of the terms
         self.recent: list[Tensor] = []
         self.moments: Moments | None = None
         self.thinning = 1
