@@ -42,6 +42,7 @@ def test_undeclared_self_masking_between_two_neighbours_is_found(seed):
     model = fit(X)
     assert_allclose(model.adjacency_matrix_, np.eye(3, k=-1), atol=0.1)
     assert_allclose(model.missingness_graph_, np.diag([0, 3, 0]), rtol=0.35)
+    assert model.missingness_type_[1] == "MNAR"
 
 
 def test_declared_self_masking_is_fitted():

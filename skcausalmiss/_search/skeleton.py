@@ -52,17 +52,16 @@ def hold_still(search: Search) -> None:
 
 def _is_rejected(search: Search) -> bool:
     """Test the model. Slight flaws must show twice: one completion can have them by chance."""
-
-    def flaws() -> Flaws:
-        allowed = search.constraints.allowed
-        return Flaws.of(chain.model, chain.design(), chain.copies.overlap, allowed)
-
-    chain = search.chain
-    first = flaws()
-    if not (first.reject and first.misfit.fits and chain.has_gaps):
+    first = _flaws(search)
+    if not (first.reject and first.misfit.fits and search.chain.has_gaps):
         return first.reject
-    chain.iterate(search.plan, SWEEPS_APART)
-    return flaws().reject
+    search.chain.iterate(search.plan, SWEEPS_APART)
+    return _flaws(search).reject
+
+
+def _flaws(search: Search) -> Flaws:
+    chain = search.chain
+    return Flaws.of(chain.model, chain.design(), chain.copies.overlap, search.constraints.allowed)
 
 
 def stable_pairs(warm_up: WarmUp, constraints: Constraints, penalty: Penalty) -> Edges:

@@ -3,16 +3,9 @@
 import numpy as np
 import pytest
 
-from skcausalmiss._search.directions.leftovers import Flaws
-from skcausalmiss._search.skeleton import _is_rejected
+from skcausalmiss._search.skeleton import _flaws, _is_rejected
 from skcausalmiss.datasets import ampute
 from tests.search.tasks import search_of
-
-
-def slight_flaws(search):
-    chain = search.chain
-    flaws = Flaws.of(chain.model, chain.design(), chain.copies.overlap, search.constraints.allowed)
-    return flaws.reject and flaws.misfit.fits
 
 
 @pytest.mark.parametrize("is_real", [False, True])
@@ -26,5 +19,7 @@ def test_slight_flaws_count_only_if_they_outlast_one_completion(is_real):
     if not is_real:
         shared = chain.z.new_tensor(rng.normal(size=3000))
         chain.z[1:10:2] += 0.5 * shared * chain.copies.data.unknown.T[1::2]
-    assert slight_flaws(search)
+    flaws = _flaws(search)
+    assert flaws.reject
+    assert flaws.misfit.fits
     assert _is_rejected(search) == is_real
